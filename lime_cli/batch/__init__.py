@@ -1,0 +1,1 @@
+"""Chunks, executors and checkpoints."""

@@ -1,0 +1,74 @@
+"""What is known about each input: its reference distribution and its legal values."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.rows import Floats, Ints, Objects
+from lime_cli.tables import MISSING_LEVEL
+
+
+@dataclass(frozen=True, eq=False)
+class Interval:
+    """A numeric input. Its statistics skip missing and infinite values, and honour `freq` and `weight`."""
+
+    name: str
+    values: Floats  # the distinct reference values, ascending
+    shares: Floats  # of each value, among rows that have one
+    mean: float
+    sd: float
+    missing_share: float
+    min: float = -np.inf  # the legal range
+    max: float = np.inf
+    integer: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether only whole numbers are legal or were ever seen."""
+        return self.integer or bool(np.all(self.values == np.round(self.values)))
+
+    def quantiles(self, probabilities: Floats) -> Floats:
+        """Values that occur in the reference data, moved into the legal range if they lie outside."""
+        places = np.searchsorted(np.cumsum(self.shares), probabilities)
+        return self.legal(self.values[np.minimum(places, len(self.values) - 1)])
+
+    def legal(self, values: Floats) -> Floats:
+        """The nearest legal values."""
+        return np.clip(np.round(values) if self.integer else values, self.min, self.max)
+
+
+@dataclass(frozen=True, eq=False)
+class Nominal:
+    """An input with levels. One stored as dummy columns looks the same here."""
+
+    name: str
+    levels: Objects  # the reference levels in sorted order, without missing
+    shares: Floats  # of each level, among rows that have one
+    missing_share: float
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+    def places(self, values: Objects) -> Ints:
+        """Each value's index in `levels`, or -1 if it is missing or unseen."""
+        return np.array([self._places.get(value, -1) for value in values], dtype=np.intp)
+
+
+Input = Interval | Nominal
+
+
+def label(value: object) -> str:
+    """A level or a number as the tables spell it."""
+    if pd.isna(value):
+        return MISSING_LEVEL
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)

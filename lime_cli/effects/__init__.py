@@ -1,0 +1,1 @@
+"""The model's own curves: partial dependence, ICE, what-if and reasons."""

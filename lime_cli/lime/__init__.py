@@ -1,0 +1,1 @@
+"""LIME itself: neighbourhoods, one kernel and one surrogate fit."""

@@ -1,0 +1,39 @@
+"""Spec + overrides -> RunPlan. Loads no data, no model and no user code."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from lime_cli.errors import Problem, SpecError
+from lime_cli.spec.options import Spec
+from lime_cli.spec.reader import Document, read_spec
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """A checked spec with absolute paths, and the place where each of its keys was written."""
+
+    spec: Spec
+    document: Document
+
+    def refuse(self, key: str, message: str) -> SpecError:
+        """The error for a dotted key that turns out wrong once the model and the data are open."""
+        return SpecError([self.problem(key, message)])
+
+    def problem(self, key: str, message: str) -> Problem:
+        return self.document.problem(tuple(key.split(".")), message)
+
+    def resolved(self) -> dict[str, Any]:
+        """The spec as plain data. Planning from it gives this plan again."""
+        return self.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+def make_plan(
+    spec: str | PathLike[str] | Mapping[str, Any], overrides: Sequence[str] = (), out: Path | None = None
+) -> RunPlan:
+    """Read a spec file or mapping, apply `KEY=VALUE` overrides, and report every problem at once."""
+    return RunPlan(*read_spec(spec, overrides, out))

@@ -1,0 +1,86 @@
+"""Model inputs in a compact form: a grid of queries by samples, one array for each column.
+
+Each array has shape (queries, samples), where either axis may be 1 for values that repeat along it.
+Anything that is not a plain number is held as codes into a short list of levels, so that a scorer can
+treat each level once instead of once for every generated row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Objects = NDArray[np.object_]
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """A numeric column. NaN is missing."""
+
+    values: Floats
+    # A promise that `values[q, order]` never falls for any query q, with missing values last.
+    # Shared draws hand over the same array object in every batch.
+    order: Ints | None = None
+    # The model knows this column as integers.
+    whole: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    """A column whose value is `levels[code]`: str, int, float, bool or Timestamp, or NaN for missing."""
+
+    codes: Ints
+    levels: Objects  # may hold levels that no row uses
+
+
+Column = Numbers | Codes
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """`shape[0]` x `shape[1]` rows for a model to score."""
+
+    shape: tuple[int, int]
+    columns: Mapping[str, Column]
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> Rows:
+        """One query with one sample for each row of a typed frame (float64 numbers, object levels)."""
+        return cls((len(frame), 1), {name: _column(values) for name, values in frame.items()})
+
+    def vary(self, samples: int, columns: Mapping[str, Column]) -> Rows:
+        """`samples` copies of each query in which the given columns take other values."""
+        return Rows((self.shape[0], samples), {**self.columns, **columns})
+
+    def take(self, queries: Ints | slice) -> Rows:
+        """The rows of some of the queries."""
+        count = len(np.arange(self.shape[0])[queries])
+        return Rows((count, self.shape[1]), {n: _take(c, queries) for n, c in self.columns.items()})
+
+    def flat(self, name: str) -> NDArray[Any]:
+        """A column's value in every row, query after query."""
+        column = self.columns[name]
+        grid = column.values if isinstance(column, Numbers) else column.levels[column.codes]
+        return np.broadcast_to(grid, self.shape).ravel()
+
+
+def _column(values: pd.Series) -> Column:
+    if values.dtype == np.float64:
+        return Numbers(values.to_numpy()[:, None])
+    codes, levels = pd.factorize(values.to_numpy(dtype=object), use_na_sentinel=False)
+    return Codes(codes[:, None], levels)
+
+
+def _take(column: Column, queries: Ints | slice) -> Column:
+    if isinstance(column, Numbers):
+        shared = len(column.values) == 1
+        return column if shared else Numbers(column.values[queries], column.order, column.whole)
+    return column if len(column.codes) == 1 else Codes(column.codes[queries], column.levels)

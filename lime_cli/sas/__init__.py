@@ -1,0 +1,1 @@
+"""From a SAS program to a spec."""

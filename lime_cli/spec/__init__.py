@@ -1,0 +1,1 @@
+"""The spec: every option once, and reading it with line numbers."""

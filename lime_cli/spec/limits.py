@@ -1,0 +1,10 @@
+"""Sizes past which input is refused at once. All lie well above real use."""
+
+SPEC_BYTES = 1_000_000
+SPEC_DEPTH = 20
+SPEC_ALIASES = 100
+SPEC_VALUES = 100_000  # after aliases are expanded
+SAMPLE_SIZE = 2_000_000
+TERMS = 2_000  # of a tabular surrogate: one for each interval input and each level shown
+SAMPLE_CELLS = 100_000_000  # sampleSize x inputs
+SWEEP_WIDTHS = 50

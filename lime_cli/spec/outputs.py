@@ -1,0 +1,49 @@
+"""Options for what is written, and for the gates that judge a run."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from lime_cli.spec.base import FilePath, Name, Section, Share, Some
+
+Limit = Annotated[float, Field(ge=0)]
+
+
+class Gates(Section):
+    """Limits that decide the exit code. A missing measure fails its gate."""
+
+    min_r_square: Annotated[float, Field(le=1)] | None = None
+    """A query fails if its RSquare is lower."""
+    max_rmse: Limit | None = Field(None, alias="maxRMSE")
+    """A query fails if its ExplainerRMSE is higher."""
+    max_probe_rmse: Limit | None = Field(None, alias="maxProbeRMSE")
+    """A query fails if its ProbeRMSE is higher."""
+    max_prediction_error: Limit | None = None
+    """A query fails if ExplainerPrediction is further from ModelPrediction."""
+    max_failing_share: Share = 0
+    """The share of explained queries that may fail."""
+    max_rejected_share: Share = 0
+    """The share of rows that may be rejected."""
+
+
+class Output(Section):
+    """Where results go."""
+
+    shorthand = "dir"
+
+    dir: FilePath | None = None
+    """The folder for the tables. Without one, results go only to the console."""
+    format: Some[Literal["csv", "parquet", "both"]] = Field(default=["csv"], min_length=1)
+    """The format of the tables."""
+    junit: FilePath | None = None
+    """A JUnit XML file for the verdicts of the gates."""
+    plots: bool | Some[Literal["png", "svg"]] = False
+    """Write charts to `plots/`: `true` for PNG and SVG, or a list of formats."""
+    report: bool = False
+    """Write `report.html`."""
+    contributions: Literal["centered", "sas"] = "centered"
+    """What the contribution charts show: `CenteredContribution`, or SAS's estimate x value."""
+    queries: Some[Name] = Field(default_factory=list)
+    """The ids to chart. By default every query of a small run, or the representative and the worst."""

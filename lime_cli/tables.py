@@ -1,0 +1,115 @@
+"""Every result table and its columns, once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+MISSING_LEVEL = "(missing)"
+OTHER_LEVEL = "(other)"
+INTERCEPT = "Intercept"
+FLAG_SEPARATOR = "; "
+
+# Some rows of one table, as equally long arrays by column name: far cheaper to make than a DataFrame.
+Piece = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table's file name, its title, and the type of each column. Empty text is "", an empty float NaN."""
+
+    name: str
+    title: str
+    columns: Mapping[str, type]
+
+    def frame(self, pieces: Sequence[Piece] = ()) -> pd.DataFrame:
+        """The pieces one after another, with this table's columns in order."""
+        columns = {}
+        for name, kind in self.columns.items():
+            dtype = object if kind is str else kind
+            parts = [np.asarray(piece[name], dtype=dtype) for piece in pieces]
+            columns[name] = pd.Series(np.concatenate(parts) if parts else [], dtype=dtype)
+        return pd.DataFrame(columns, copy=False)
+
+
+TABLES: dict[str, Table] = {}
+
+
+def _table(name: str, title: str, /, **columns: type) -> Table:
+    TABLES[name] = Table(name, title, columns)
+    return TABLES[name]
+
+
+INFORMATION = _table("explainer_information", "Explainer Information", Description=str, Value=str)
+ESTIMATES = _table(
+    "parameter_estimates",
+    "Parameter Estimates",
+    QueryID=str,
+    Target=str,
+    Variable=str,
+    Level=str,
+    QueryValue=float,
+    Estimate=float,
+    StdErr=float,
+    StandardizedEstimate=float,
+    Contribution=float,
+    CenteredContribution=float,
+)
+FIDELITY = _table(
+    "explainer_fidelity",
+    "Explainer Fidelity",
+    QueryID=str,
+    Target=str,
+    ModelPrediction=float,
+    ExplainerPrediction=float,
+    ExplainerRMSE=float,
+    RSquare=float,
+    EffectiveSampleSize=float,
+    KernelWidth=float,
+    Flags=str,
+    ProbeRMSE=float,
+)
+REJECTED = _table("rejected_rows", "Rejected Rows", QueryID=str, Cause=str)
+
+# Diagnostics of the surrogate.
+SWEEP = _table(
+    "kernel_sweep",
+    "Kernel Sweep",
+    QueryID=str,
+    Target=str,
+    KernelWidth=float,
+    Variable=str,
+    Level=str,
+    Estimate=float,
+    StdErr=float,
+    StandardizedEstimate=float,
+    PredictionError=float,
+    ExplainerRMSE=float,
+    ProbeRMSE=float,
+    RSquare=float,
+    EffectiveSampleSize=float,
+    SignChanges=bool,
+)
+LOCAL_FIT = _table(
+    "local_fit",
+    "Local Fit",
+    QueryID=str,
+    Target=str,
+    Variable=str,
+    Value=float,
+    ModelPrediction=float,
+    ExplainerPrediction=float,
+    Weight=float,
+    IsQueryValue=bool,
+)
+# Its columns depend on the inputs, so it is the one table that is passed around as a DataFrame only.
+SAMPLES = _table("samples", "Generated Rows", QueryID=str, Target=str, Distance=float, Weight=float)
+
+# The model's own curves, and answers drawn from them.
+
+# Summaries of a batch.
