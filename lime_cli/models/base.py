@@ -26,6 +26,10 @@ class Model:
     width: int | None = None
     # The levels it was trained on, in their own types, by column name or (without names) by position.
     levels: Mapping[str | int, tuple[Any, ...]] = field(default_factory=dict)
+    # The columns that it wants as pandas categoricals, whose categories are `levels` in that order.
+    categorical: frozenset[str | int] = frozenset()
+    # Columns that it was trained beside but never reads, such as an id that a ColumnTransformer drops.
+    unused: frozenset[str] = frozenset()
     # Class labels or output names, as text. Empty for a function until it has been tried.
     outputs: tuple[str, ...] = ()
     # None where it cannot be known, as for a function.

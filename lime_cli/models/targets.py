@@ -1,0 +1,73 @@
+"""Finding the outputs that `predictedTarget` names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from lime_cli.errors import UsageError, did_you_mean, listing
+from lime_cli.models.base import Model
+
+_TRUTH_VALUES = {"true": "1", "false": "0"}
+
+
+def choose_targets(model: Model, wanted: Sequence[str]) -> list[tuple[int, str]]:
+    """The position of each wanted output, with its label for the Target column."""
+    noun = "classes" if model.is_classifier else "outputs"
+    if len(model.outputs) == 1 and not model.is_classifier:
+        if len(wanted) > 1:
+            raise UsageError("The model has one output, so predictedTarget takes one label")
+        return [(0, wanted[0] if wanted else model.outputs[0])]
+    if not wanted:
+        raise UsageError(
+            f"Set predictedTarget to one or more of the model's {noun}: {listing(model.outputs)}"
+        )
+    chosen: dict[int, str] = {}
+    for label in wanted:
+        position = _find(label, model.outputs, noun)
+        if position in chosen:
+            raise UsageError(f"{chosen[position]} and {label} are the same target; keep one of them")
+        chosen[position] = label
+    return list(chosen.items())
+
+
+def _find(label: str, outputs: Sequence[str], noun: str) -> int:
+    found = next(filter(None, _readings(label, outputs)), [])
+    if len(found) == 1:
+        return found[0]
+    if found:
+        options = listing(outputs[position] for position in found)
+        raise UsageError(
+            f"{label} could mean any of the {noun} {options}; write the one you mean as it stands"
+        )
+    raise UsageError(
+        f"{label} is not one of the model's {noun} ({listing(outputs)}){did_you_mean(label, outputs)}"
+    )
+
+
+def _readings(label: str, outputs: Sequence[str]) -> Iterator[list[int]]:
+    """The outputs that the label may mean, from the strictest reading to the loosest."""
+    numbered = list(enumerate(outputs))
+    yield [i for i, name in numbered if name == label]
+    yield [i for i, name in numbered if name.strip().casefold() == label.strip().casefold()]
+    yield [i for i, name in numbered if _plain(name) == _plain(label)]
+    if label[:2].upper() == "P_":
+        yield _sas_matches(label[2:], outputs)
+
+
+def _plain(label: str) -> str:
+    """One spelling for 1, 1.0 and True."""
+    text = _TRUTH_VALUES.get(label.strip().casefold(), label.strip())
+    return re.sub(r"^(-?\d+)\.0*$", r"\1", text)
+
+
+def _sas_matches(name: str, outputs: Sequence[str]) -> list[int]:
+    """SAS joins the target's name, which the model does not know, to the class with signs turned into _."""
+    name = name.casefold()
+    endings = {
+        i: ending
+        for i, output in enumerate(outputs)
+        for ending in (re.sub(r"\W", "_", text).casefold() for text in (_plain(output), output.strip()))
+        if ending and name.endswith(ending)
+    }
+    return list(endings)
