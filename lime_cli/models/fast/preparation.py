@@ -1,0 +1,214 @@
+"""A pipeline's column-wise steps, without repeating them for every row.
+
+Numbers go through the arithmetic that `steps` has traced. Each level, and the missing value, goes once
+through the model's own steps, and is looked up from then on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from lime_cli.errors import ModelError
+from lime_cli.models.base import Model
+from lime_cli.models.fast.steps import Feature, Unsupported, trace
+from lime_cli.models.foreign import foreign_code
+from lime_cli.models.frames import build_frame
+from lime_cli.models.scorer import ModelScorer
+from lime_cli.rows import Codes, Column, Floats, Ints, Numbers, Objects, Rows
+
+# Past this, some libraries refuse a number and others take it for infinity.
+LARGEST = float(np.finfo(np.float32).max)
+_MOST_TABLE_CELLS = 1 << 24
+_MISSING = np.array([np.nan], dtype=object)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """One input's features for each of its levels. The same levels give the same object again."""
+
+    features: Ints
+    values: Floats  # (levels, features)
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Rows as the final estimator sees them, still in compact form."""
+
+    shape: tuple[int, int]
+    width: int
+    # Features by position. Filling in missing values may have disturbed their `order`.
+    numbers: dict[int, Numbers]
+    # The other features: a table, and the codes that pick its rows.
+    lookups: list[tuple[Table, Ints]]
+
+    def dense(self) -> Floats:
+        matrix = np.empty((self.width, *self.shape))
+        for position, feature in self.numbers.items():
+            matrix[position] = feature.values
+        for table, codes in self.lookups:
+            matrix[table.features] = table.values.T.take(codes, axis=1)
+        return matrix.reshape(self.width, -1).T
+
+    def sparse(self) -> Any:
+        numbers = np.array([self.flat(feature.values) for feature in self.numbers.values()])
+        blocks = [sparse.csr_matrix(numbers.T)] if self.numbers else []
+        blocks += [sparse.csr_matrix(table.values)[self.flat(codes)] for table, codes in self.lookups]
+        positions = [*self.numbers, *(at for table, _ in self.lookups for at in table.features)]
+        return sparse.hstack(blocks, format="csr")[:, np.argsort(positions)].sorted_indices()
+
+    def flat(self, grid: Any) -> Any:
+        return np.broadcast_to(grid, self.shape).ravel()
+
+
+class Preparation:
+    """The longest run of a model's first steps whose behaviour is known."""
+
+    def __init__(self, model: Model, steps: Sequence[Any], names: Sequence[str]) -> None:
+        self.model = model
+        self.steps: list[Any] = []
+        self.obstacle = ""  # why the run ends before the last of the steps
+        keys = model.columns or range(len(names))
+        self.features = [Feature(at, None if key in model.categorical else ()) for at, key in enumerate(keys)]
+        try:
+            for step in steps:
+                self.features = trace(step, self.features)
+                self.steps.append(step)
+        except Unsupported as obstacle:
+            self.obstacle = str(obstacle)
+        sources = np.array([feature.source for feature in self.features])
+        self._inputs = {
+            name: _Input(np.flatnonzero(sources == at), self.features) for at, name in enumerate(names)
+        }
+
+    def transform(self, rows: Rows) -> Any:
+        """What the steps themselves make of the rows."""
+        data = build_frame(self.model, rows)
+        if self.steps and not self.model.columns:
+            data = data.to_numpy()
+        for step in self.steps:
+            data = step.transform(data)
+        return data
+
+    def prepare(self, rows: Rows) -> Prepared:
+        """Raises Unsupported for rows that the model may refuse."""
+        columns = {name: self._inputs[name].recode(column) for name, column in rows.columns.items()}
+        new = {name: self._inputs[name].new_levels(column) for name, column in columns.items()}
+        if any(map(len, new.values())):
+            self._learn(rows, {name: levels for name, levels in new.items() if len(levels)})
+        prepared = Prepared(rows.shape, len(self.features), {}, [])
+        for name, column in columns.items():
+            if isinstance(column, Numbers):
+                prepared.numbers.update(self._inputs[name].compute(column))
+            elif len(self._inputs[name].positions):
+                prepared.lookups.append((self._inputs[name].table(column.levels), column.codes))
+        return prepared
+
+    def _learn(self, rows: Rows, new: Mapping[str, Objects]) -> None:
+        count = max(map(len, new.values()))
+        if count * len(self.features) > _MOST_TABLE_CELLS:
+            raise Unsupported("an input has too many levels")
+        held = {name: _first_value(column) for name, column in rows.columns.items()}
+        varied = {name: Codes(np.arange(count)[None] % len(levels), levels) for name, levels in new.items()}
+        probe = Rows((1, count), held | varied)
+        try:
+            ModelScorer(self.model, []).score(probe)  # only the whole model knows what it refuses
+            with foreign_code("The features are not all numbers"):
+                matrix = as_matrix(self.transform(probe))
+        except ModelError as error:
+            raise Unsupported("some values do not turn into numbers that the model takes") from error
+        _check_size(matrix)
+        for name, levels in new.items():
+            self._inputs[name].remember(levels, matrix)
+
+
+class _Input:
+    """The features of one of the model's inputs."""
+
+    def __init__(self, positions: Ints, features: Sequence[Feature]) -> None:
+        self.positions = positions
+        self._operations = [features[position].operations for position in positions]
+        self._known: dict[Hashable, Floats] = {}
+        self._last: tuple[list[Hashable], Table] | None = None
+
+    def recode(self, column: Column) -> Column:
+        """Numbers that meet an encoder are levels."""
+        if isinstance(column, Codes) or None not in self._operations:
+            return column
+        codes, levels = pd.factorize(column.values.ravel(), use_na_sentinel=False)
+        whole = column.whole and np.array_equal(levels, np.rint(levels))
+        return Codes(
+            codes.reshape(column.values.shape), levels.astype(int if whole else float).astype(object)
+        )
+
+    def new_levels(self, column: Column) -> Objects:
+        """The levels that some row has, and that have not been through the model."""
+        if len(self._known) * (len(self.positions) + 100) > _MOST_TABLE_CELLS:  # ids, say: keep memory flat
+            self._known, self._last = {}, None
+        if isinstance(column, Numbers):
+            is_new = _key(np.nan) not in self._known and np.isnan(column.values.min())
+            return _MISSING[: int(is_new)]
+        new = np.array([_key(level) not in self._known for level in column.levels])
+        if new.any():
+            new &= np.bincount(column.codes.ravel(), minlength=len(new)) > 0
+        return column.levels[new]
+
+    def remember(self, levels: Objects, matrix: Floats) -> None:
+        self._known.update(zip(map(_key, levels), matrix[:, self.positions], strict=False))
+        self._last = None
+
+    def table(self, levels: Objects) -> Table:
+        keys = list(map(_key, levels))
+        if self._last is None or self._last[0] != keys:
+            unused = next(iter(self._known.values()))
+            self._last = keys, Table(self.positions, np.array([self._known.get(k, unused) for k in keys]))
+        return self._last[1]
+
+    def compute(self, column: Numbers) -> dict[int, Numbers]:
+        _check_size(column.values)
+        missing = np.isnan(column.values)
+        features = {}
+        for index, position in enumerate(self.positions):
+            values = column.values
+            for operation in self._operations[index] or ():
+                values = operation(values)
+            if values is not column.values:
+                _check_size(values)
+            if missing.any():
+                values = np.where(missing, self._known[_key(np.nan)][index], values)
+            features[int(position)] = Numbers(values, column.order)
+        return features
+
+
+def as_matrix(data: Any) -> Floats:
+    """A step's output as plain numbers. The boosting libraries read a pandas categorical as its codes."""
+    if isinstance(data, pd.DataFrame):
+        return np.column_stack([_as_numbers(values) for _, values in data.items()])
+    return np.asarray(data.toarray() if sparse.issparse(data) else data, dtype=np.float64)
+
+
+def _as_numbers(values: pd.Series) -> Any:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return np.where(values.isna(), np.nan, values.cat.codes)
+    return values.to_numpy(dtype=np.float64)
+
+
+def _key(level: Any) -> Hashable:
+    """Keeps 1 and True apart, and makes one NaN equal to another."""
+    return type(level), level if level == level else None
+
+
+def _first_value(column: Column) -> Column:
+    if isinstance(column, Numbers):
+        return Numbers(column.values[:1, :1], whole=column.whole)
+    return Codes(column.codes[:1, :1], column.levels)
+
+
+def _check_size(values: Floats) -> None:
+    if np.fmax.reduce(values, axis=None) > LARGEST or np.fmin.reduce(values, axis=None) < -LARGEST:
+        raise Unsupported("some values are infinite or huge")

@@ -1,0 +1,224 @@
+"""What is known exactly about scikit-learn's column-wise steps: where each feature comes from, and how."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.rows import Floats
+
+Operation = Callable[[Floats], Floats]
+
+_ELEMENTWISE = (np.log, np.log1p, np.log2, np.log10, np.exp, np.expm1, np.sqrt, np.cbrt, np.abs, np.arcsinh)
+
+
+class Unsupported(Exception):
+    """A fast path cannot vouch for this model or these rows. The message is a clause that says why."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column somewhere along the pipeline. It depends on one of the model's inputs alone."""
+
+    source: int
+    # What turns a number, if it is not missing, into this feature. None where only the steps can tell.
+    operations: tuple[Operation, ...] | None = ()
+    sparse: bool = False
+
+    def then(self, *operations: Operation) -> Feature:
+        return self if self.operations is None else replace(self, operations=self.operations + operations)
+
+
+Features = list[Feature]
+
+
+def kind(step: Any) -> str:
+    """A step's library and class. A user's subclass belongs to another library, and so is unknown."""
+    return f"{type(step).__module__.partition('.')[0]}.{type(step).__name__}"
+
+
+def flatten(estimator: Any) -> list[Any]:
+    """The steps that act on a row, out of their pipelines and search wrappers."""
+    if kind(estimator) == "sklearn.Pipeline":
+        return [inner for _, step in estimator.steps for inner in flatten(step)]
+    if kind(estimator) in _SEARCHES:
+        return flatten(estimator.best_estimator_)
+    return [] if estimator is None or estimator == "passthrough" else [estimator]
+
+
+def trace(step: Any, features: Features) -> Features:
+    """The features that come out of a step."""
+    for inner in flatten(step):
+        sparse = any(feature.sparse for feature in features)
+        rule = (_SPARSE_RULES if sparse else _RULES).get(kind(inner))
+        if rule is None:
+            raise Unsupported(f"{type(inner).__name__} is not a step that is known to work column by column")
+        features = list(rule(inner, features))
+    return features
+
+
+def _apply(function: Callable[..., Floats], *arguments: Any) -> Operation:
+    return lambda values: function(values, *arguments)
+
+
+def _each(features: Features, function: Callable[..., Floats], arguments: Any) -> Features:
+    """Apply a function with one argument for each feature, unless the step was fitted without them."""
+    if arguments is None:
+        return features
+    return [f.then(_apply(function, a)) for f, a in zip(features, arguments, strict=True)]
+
+
+def _within_domain(values: Floats, function: Callable[..., Floats], *arguments: Any) -> Floats:
+    result = function(values, *arguments)
+    if not np.array_equal(np.isfinite(result), np.isfinite(values)):
+        raise Unsupported("some values lie outside the domain of a step")
+    return result
+
+
+def _column_transformer(step: Any, features: Features) -> Iterator[Feature]:
+    for name, branch, _ in step.transformers_:
+        inputs = [features[position] for position in step._transformer_to_input_indices[name]]
+        if inputs and branch != "drop":
+            weight = (step.transformer_weights or {}).get(name)
+            for feature in trace(branch, inputs):
+                weighted = feature if weight is None else feature.then(_apply(np.multiply, weight))
+                yield replace(weighted, sparse=step.sparse_output_)
+
+
+def _imputer(step: Any, features: Features) -> Features:
+    kept = ~pd.isna(step.statistics_) | step.keep_empty_features
+    filled = [feature for feature, keep in zip(features, kept, strict=True) if keep]
+    if not pd.isna(step.missing_values):
+        raise Unsupported("SimpleImputer looks for a value that stands for missing")
+    return filled + (_indicator(step.indicator_, features) if step.add_indicator else [])
+
+
+def _indicator(step: Any, features: Features) -> Features:
+    if not pd.isna(step.missing_values) or step.sparse is True:
+        raise Unsupported("MissingIndicator has unusual settings")
+    return [features[position].then(np.zeros_like) for position in step.features_]
+
+
+def _scale(features: Features, scales: Floats | None) -> Features:
+    if scales is not None and features[0].sparse:  # the last bit differs, and a tree may notice
+        return _each(features, np.multiply, 1 / scales)
+    return _each(features, np.divide, scales)
+
+
+def _standard_scaler(step: Any, features: Features) -> Features:
+    return _scale(_each(features, np.subtract, step.mean_ if step.with_mean else None), step.scale_)
+
+
+def _robust_scaler(step: Any, features: Features) -> Features:
+    return _scale(_each(features, np.subtract, step.center_), step.scale_)
+
+
+def _max_abs_scaler(step: Any, features: Features) -> Features:
+    return _clip(step, _scale(features, step.scale_), -1, 1)
+
+
+def _min_max_scaler(step: Any, features: Features) -> Features:
+    scaled = _each(_each(features, np.multiply, step.scale_), np.add, step.min_)
+    return _clip(step, scaled, *step.feature_range)
+
+
+def _clip(step: Any, features: Features, low: float, high: float) -> Features:
+    return [f.then(_apply(np.clip, low, high)) for f in features] if getattr(step, "clip", 0) else features
+
+
+def _power_transformer(step: Any, features: Features) -> Features:
+    from scipy import special, stats
+
+    def box_cox(values: Floats, power: float) -> Any:
+        return special.boxcox(np.where(values > 0, values, np.nan), power)
+
+    # Older releases have a formula of their own, which differs from SciPy's in the last bit.
+    yeo_johnson = getattr(step, "_yeo_johnson_transform", stats.yeojohnson)
+    function = box_cox if step.method == "box-cox" else yeo_johnson
+    raised = _each(features, lambda values, power: _within_domain(values, function, power), step.lambdas_)
+    return _standard_scaler(step._scaler, raised) if step.standardize else raised
+
+
+def _quantile_transformer(step: Any, features: Features) -> Features:
+    def rank(values: Floats, quantiles: Floats) -> Any:
+        return step._transform_col(values.flatten(), quantiles, False).reshape(values.shape)
+
+    return _each(features, rank, step.quantiles_.T)
+
+
+def _discretizer(step: Any, features: Features) -> Features:
+    def find_bin(values: Floats, edges: Floats) -> Floats:
+        return np.searchsorted(edges[1:-1], values, side="right").astype(np.float64)
+
+    def is_bin(values: Floats, number: int) -> Floats:
+        return (values == number).astype(np.float64)
+
+    if step.dtype not in (None, np.float64):
+        raise Unsupported("KBinsDiscretizer works in single precision")
+    binned = _each(features, find_bin, step.bin_edges_)
+    if step.encode == "ordinal":
+        return binned
+    return [
+        replace(feature.then(_apply(is_bin, number)), sparse=step.encode == "onehot")
+        for feature, count in zip(binned, step.n_bins_, strict=True)
+        for number in range(count)
+    ]
+
+
+def _function_transformer(step: Any, features: Features) -> Features:
+    from sklearn.utils import check_array
+
+    # Histogram boosting passes its numeric columns through check_array.
+    if step.func is None or (isinstance(step.func, partial) and step.func.func is check_array):
+        return features
+    if step.func not in _ELEMENTWISE or step.kw_args or features[0].sparse:
+        raise Unsupported("FunctionTransformer runs a function that may do anything")
+    return [feature.then(_apply(_within_domain, step.func)) for feature in features]
+
+
+def _encoded(features: Features, widths: Any, sparse: bool = False) -> Features:
+    return [Feature(features[at].source, None, sparse) for at in np.repeat(range(len(features)), widths)]
+
+
+def _one_hot_encoder(step: Any, features: Features) -> Features:
+    return _encoded(features, step._n_features_outs, step.sparse_output)
+
+
+def _target_encoder(step: Any, features: Features) -> Features:
+    return _encoded(features, len(step.encodings_) // len(features))
+
+
+def _selector(step: Any, features: Features) -> Features:
+    return [features[position] for position in step.get_support(indices=True)]
+
+
+Rule = Callable[[Any, Features], Features | Iterator[Feature]]
+
+_SEARCHES = {f"sklearn.{name}SearchCV" for name in ("Grid", "Randomized", "HalvingGrid", "HalvingRandom")}
+_SELECTORS = ("VarianceThreshold", "SelectKBest", "SelectPercentile", "SelectFromModel", "RFE", "RFECV")
+# The steps that leave the zeros of a sparse matrix absent.
+_SPARSE_RULES: dict[str, Rule] = {
+    "sklearn.FunctionTransformer": _function_transformer,
+    "sklearn.MaxAbsScaler": _max_abs_scaler,
+    "sklearn.RobustScaler": _robust_scaler,
+    "sklearn.StandardScaler": _standard_scaler,
+    **{f"sklearn.{name}": _selector for name in _SELECTORS},
+}
+_RULES: dict[str, Rule] = {
+    **_SPARSE_RULES,
+    "sklearn.ColumnTransformer": _column_transformer,
+    "sklearn.KBinsDiscretizer": _discretizer,
+    "sklearn.MinMaxScaler": _min_max_scaler,
+    "sklearn.MissingIndicator": _indicator,
+    "sklearn.OneHotEncoder": _one_hot_encoder,
+    "sklearn.OrdinalEncoder": lambda _, features: _encoded(features, 1),
+    "sklearn.PowerTransformer": _power_transformer,
+    "sklearn.QuantileTransformer": _quantile_transformer,
+    "sklearn.SimpleImputer": _imputer,
+    "sklearn.TargetEncoder": _target_encoder,
+}
