@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import io
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from lime_cli.spec.base import Location, Name, Section, Some
+
+_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
 
 class Source(Section):
@@ -22,10 +25,31 @@ class Source(Section):
     """The character between cells (`tab` for a tab). By default it is found from the file."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. By default it is found from the file, and an ambiguous file is refused."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year in dates like 01/02/2024. By default it is found from each column."""
+    header: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """The line or Excel row that holds the column names. By default titles above it are skipped."""
     missing: Some[str] = Field(default_factory=list)
     """More spellings of a missing value, for every column."""
     sheet: Name | None = None
-    """The Excel sheet's name."""
+    """The Excel sheet's name. It is needed when several sheets hold data."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("is not a text encoding; use one like utf-8, cp1252 or utf-16") from None
+        return name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        delimiter = given and _DELIMITER_NAMES.get(given.lower(), given)
+        if delimiter and (len(delimiter) != 1 or delimiter in '"\r\n\0'):
+            raise ValueError('must be one character, such as ";", or tab')
+        return delimiter
 
 
 class Range(Section):

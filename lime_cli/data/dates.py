@@ -1,0 +1,48 @@
+"""Dates as people and programs write them."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+
+import pandas as pd
+
+ORDERS = ("dmy", "mdy", "ymd")
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
+_TIME = (
+    r"(?:(?:[T:]|,? +)(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AP]M)? ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?)?))?"
+)
+_SPELLINGS = [
+    re.compile(spelling + _TIME, re.IGNORECASE | re.ASCII)
+    for spelling in (
+        r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+        r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)",
+        r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?(?P<m>[a-z]{3,9})[.,]?[-/ ]?(?P<y>\d{4}|\d\d)",  # also SAS's DATE9.
+        r"(?P<m>[a-z]{3,9})\.? (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{4})",
+    )
+]
+_ANY_ORDER = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)" + _TIME, re.IGNORECASE | re.ASCII)
+
+
+def date_readings(text: str) -> dict[str, pd.Timestamp]:
+    """The date that a text means under each order of day, month and year that can read it."""
+    text = text.strip()
+    if match := _ANY_ORDER.fullmatch(text):
+        parts = {order: dict(zip(order, match.group(1, 3, 4), strict=True)) for order in ORDERS}
+        dates = {order: _date(**parts[order], time=match["time"]) for order in ORDERS}
+        return {order: date for order, date in dates.items() if date is not None}
+    for spelling in _SPELLINGS:
+        if (match := spelling.fullmatch(text)) and (date := _date(**match.groupdict())) is not None:
+            return dict.fromkeys(ORDERS, date)
+    return {}
+
+
+def _date(y: str, m: str, d: str, time: str | None) -> pd.Timestamp | None:
+    month = int(m) if m.isdigit() else _MONTH_NUMBERS.get(m.lower(), 0)
+    year = int(y) if len(y) == 4 else int(y) + (2000 if int(y) < 69 else 1900)  # as strptime does
+    if len(y) > 1 and len(d) <= 2 and 1 <= month <= 12:
+        with suppress(ValueError, OverflowError):
+            day = pd.Timestamp(year, month, int(d))
+            return pd.Timestamp(f"{day.date()} {time}") if time else day
+    return None

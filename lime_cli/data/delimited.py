@@ -1,0 +1,167 @@
+"""CSV and its relatives, plain or compressed."""
+
+from __future__ import annotations
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lime_cli.data.numbers import readings
+from lime_cli.data.table import HEAD_ROWS, Block, Cells, Table, extent, header_line
+from lime_cli.errors import DataError
+from lime_cli.spec.sources import Source
+
+DELIMITERS = ";\t|,"  # on a tie the comma loses, since it also stands inside numbers and names
+LONGEST_CELL = 2**24
+
+
+def _open_zip(path: Path, mode: str) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
+        if len(members) != 1:
+            raise DataError(f"{path.name} holds {len(members)} files; unpack it and name the one to read")
+        return archive.open(members[0])
+
+
+_OPENERS: dict[str, Callable[[Path, str], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _open_zip,
+}
+
+
+class Delimited(Table):
+    unit = "line"
+    has_types = False
+
+    def __init__(self, source: Source, path: Path) -> None:
+        super().__init__(source)
+        self.path = path
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+        with closing(self._lines()) as lines:
+            head = list(islice(lines, (source.header or 0) + HEAD_ROWS))
+        self._refuse_binary("".join(head))
+        self.delimiter = source.delimiter or _declared_delimiter(head) or _likeliest_delimiter(head)
+        rows = _split_head(head, self.delimiter)
+        line = self.take_header(rows)
+        self.body = min((later for later in rows if later > line), default=len(head) + 1)
+        self.padded = self.delimiter + " " in head[line - 1] or self.delimiter == " "
+        self.usual_decimal = None if self.delimiter in ";\t" else "."
+
+    def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
+        places = {name: self.names.index(name) for name in names}
+        with closing(self._lines()) as lines:
+            rest, first = islice(lines, self.body - 1, None), self.body
+            while batch := list(islice(rest, self.block_rows)):
+                self._refuse_binary("".join(batch))
+                rows, starts, first = self._split(batch, rest, first)
+                yield self._block(rows, starts, places)
+
+    def _lines(self) -> Any:
+        encoding = self.source.encoding or "utf-8"
+        opener = _OPENERS.get(self.path.suffix.lower(), open)
+        count = 0
+        with io.TextIOWrapper(opener(self.path, "rb"), encoding, newline="") as text:
+            try:
+                for count, line in enumerate(text, 1):
+                    yield line.removeprefix("\ufeff") if count == 1 else line
+            except UnicodeError as error:
+                decoded = getattr(error, "object", b"")[: getattr(error, "start", 0)]
+                place = self.place(count + 1 + decoded.count(b"\n"))
+                raise DataError(f"{place}: the text is not {encoding}; {_SET_ENCODING}") from error
+
+    def _refuse_binary(self, text: str) -> None:
+        if "\0" in text:
+            raise DataError(
+                f"{self.title} holds zero bytes, so it is damaged or not text; or {_SET_ENCODING}"
+            )
+
+    def _split(
+        self, batch: list[str], rest: Iterable[str], first: int
+    ) -> tuple[list[list[str]], list[int], int]:
+        """The rows that start in `batch`, the line of each, and the next line to read."""
+        reader = csv.reader(
+            chain(batch, rest), delimiter=self.delimiter, skipinitialspace=self.padded, strict=True
+        )
+        rows, starts, line = [], [], first
+        try:
+            for row in reader:
+                # A lone "" is how a one-column file spells a missing value.
+                if row and (row[0].strip() or extent(row) or (row == [""] and len(self.names) == 1)):
+                    rows.append(row)
+                    starts.append(line)
+                line = first + reader.line_num
+                if reader.line_num >= len(batch):
+                    break
+        except csv.Error as error:
+            raise DataError(
+                f"{self.place(line)}: a quoted cell does not end where it should ({error}); "
+                'close the quote, and write a quote inside a cell as ""'
+            ) from error
+        return rows, starts, line
+
+    def _block(self, rows: list[list[str]], starts: list[int], places: dict[str, int]) -> Block:
+        width, faults = len(self.names), {}
+        for i in [i for i, row in enumerate(rows) if len(row) != width]:
+            if len(rows[i]) < width or extent(rows[i]) > width:
+                faults[starts[i]] = (
+                    f"it has {len(rows[i])} cells and the header has {width}; "
+                    "mend the line, or set `delimiter` or `header`"
+                )
+                rows[i] = rows[i][:1] + [""] * width  # only the first cell is surely in its place
+            del rows[i][width:]
+        grid = np.array(rows, dtype=object).reshape(len(rows), width)
+        columns = {name: Cells.of(grid[:, place]) for name, place in places.items()}
+        return Block(np.array(starts, dtype=np.int64), columns, faults)
+
+
+_SET_ENCODING = "set `encoding` (often cp1252 or utf-16 for files from Windows)"
+
+
+def _split_head(head: list[str], delimiter: str) -> dict[int, list[str]]:
+    """The first rows by their line. Faults are left for the full reading to report."""
+    reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
+    rows, line = {}, 1
+    with suppress(csv.Error):
+        for row in reader:
+            rows[line] = [] if line == 1 and _declared_delimiter(head) else row
+            line = reader.line_num + 1
+    return rows
+
+
+def _declared_delimiter(head: list[str]) -> str | None:
+    """The delimiter in a first line like `sep=;`, which Excel honours."""
+    declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', head[0]) if head else None
+    return declared[1] if declared else None
+
+
+def _likeliest_delimiter(head: list[str]) -> str:
+    best = max(DELIMITERS, key=lambda delimiter: _fit(_split_head(head, delimiter)))
+    if _fit(_split_head(head, best)) > (0, 0):
+        return best
+    # One column. A delimiter that never occurs keeps its decimal commas and its sentences whole.
+    return "\x1f"
+
+
+def _fit(rows: dict[int, list[str]]) -> tuple[int, int]:
+    """How many rows are as wide as the header that a delimiter gives, and that width."""
+    line = header_line(rows)
+    names = rows.get(line, [])
+    below = [row for n, row in rows.items() if n >= line and extent(row)]
+    agreeing = sum(extent(row) <= len(names) and len(row) >= extent(names) for row in below)
+    after_title = any(extent(row) for n, row in rows.items() if n < line)
+    # Below a lone name, 1,5 is a number and not a header; and so is a sentence among others without a comma.
+    doubtful = after_title and (readings(",".join(names)) or 2 * agreeing <= len(below))
+    return (0, 0) if len(names) < 2 or doubtful else (agreeing, len(names))

@@ -1,0 +1,71 @@
+"""The reference data, read whole."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lime_cli.data.columns import Need, fold
+from lime_cli.data.readers import open_table, reading
+from lime_cli.data.table import Block
+from lime_cli.data.typed import Typing, frame_of, numeric_names, shown
+from lime_cli.errors import DataError
+from lime_cli.spec.sources import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    frame: pd.DataFrame
+    needs: dict[str, Need]  # what to ask of the queries, so that they are typed alike
+    whole: frozenset[str]  # numeric columns with an integer in every cell
+    dates: frozenset[str]  # columns of text that looks like dates
+    notes: list[str]
+
+
+def column_names(source: Source) -> list[str]:
+    """The header as it is spelled, without padding."""
+    with reading(source):
+        return open_table(source).names
+
+
+def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
+    with reading(source):
+        table = open_table(source)
+        blocks = list(table.blocks([table.find(name) for name in needs], numeric_names(needs)))
+    for block in blocks:
+        for line, cause in block.faults.items():
+            raise DataError(f"{table.place(line)}: {cause}")
+    if not (length := sum(map(len, blocks))):
+        raise DataError(f"{table.title} has a header but no rows; reference data needs some")
+    typing = Typing(table, needs, blocks)
+    columns = {name: np.concatenate([_column(typing, block, name) for block in blocks]) for name in needs}
+    resolved = {name: _extended(need, columns[name]) for name, need in typing.needs.items()}
+    notes = [*typing.notes, *_case_notes(table.title, needs, resolved)]
+    return Reference(frame_of(columns, length), resolved, typing.whole, typing.dates, notes)
+
+
+def _column(typing: Typing, block: Block, name: str) -> NDArray[Any]:
+    values, bad = typing.read(name, block.columns[name])
+    if bad.any():
+        row = int(bad.argmax())
+        place = typing.table.place(block.lines[row])
+        raise DataError(f"{place}, column {name}: {shown(block.columns[name], row)} {typing.remedy(name)}")
+    return values
+
+
+def _extended(need: Need, values: NDArray[Any]) -> Need:
+    if need.kind != "level":
+        return need
+    levels = dict.fromkeys((*need.known, *pd.unique(values)))
+    return Need("level", tuple(level for level in levels if not pd.isna(level)))
+
+
+def _case_notes(title: str, asked: Mapping[str, Need], resolved: Mapping[str, Need]) -> Iterator[str]:
+    for name, need in resolved.items():
+        if not asked[name].known and len(set(map(fold, need.known))) < len(need.known):
+            yield f"{title}, column {name}: some levels differ only in letter case, and are kept apart."

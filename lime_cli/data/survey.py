@@ -1,0 +1,182 @@
+"""What a whole column holds, gathered block by block, so that no type depends on where a block ends."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.data.dates import ORDERS, date_readings
+from lime_cli.data.numbers import is_missing, plain_numbers, readings
+from lime_cli.data.table import Cells, Table
+from lime_cli.errors import DataError
+from lime_cli.rows import Floats, Ints
+
+TRUTHS = {"true": True, "false": False}
+_ZERO_PADDED = re.compile(r"\0 *0\d+ *(?=\0)")
+_TWO_WAYS = re.compile(r"\0 *([+-]?[1-9]\d{0,2}[.,]\d{3}) *(?=\0)")
+_STRAY_RATIO = 5  # a decimal mark this much rarer than the other is a slip, not a second convention
+
+
+class Example(NamedTuple):
+    line: int
+    column: str
+    text: str
+
+
+@dataclass
+class Survey:
+    """The evidence in one column."""
+
+    name: str
+    missing: Collection[str]  # the user's own spellings, in lower case
+    # Cells by kind: number, truth, date (a real one), datelike (text), word, blank, absent (NA and its like).
+    counts: Counter[str] = field(default_factory=Counter)
+    has_text: bool = False  # some number was stored as text
+    has_fractions: bool = False  # some number is not whole
+    has_decimals: bool = False  # some number is not written as an integer
+    zero_padded: bool = False
+    marks: Counter[str] = field(default_factory=Counter)  # numbers that only one decimal mark can read
+    two_ways: dict[str, Example] = field(default_factory=dict)  # a number like 1.234, by its separator
+    orders: set[str] = field(default_factory=lambda: set(ORDERS))  # those that can read every date
+    two_dates: dict[frozenset[str], Example] = field(
+        default_factory=dict
+    )  # a date on which two orders differ
+
+    def add(self, cells: Cells, lines: Ints) -> None:
+        if cells.values.dtype != object:
+            self._add_numbers(cells.values, np.ones(len(cells.values), dtype=int))
+            self.has_decimals |= cells.values.dtype.kind == "f"
+            return
+        counts = np.bincount(cells.codes, minlength=len(cells.values))
+        first = np.empty(len(counts), dtype=np.int64)
+        first[cells.codes[::-1]] = lines[::-1]
+        if not self._add_plain(cells.values.tolist(), counts, first):
+            for value, count, line in zip(cells.values, counts.tolist(), first.tolist(), strict=True):
+                self.counts[self._classify(value, line)] += count
+
+    def only(self, *kinds: str) -> bool:
+        """Whether the column has values, and all are of these kinds."""
+        return 0 < sum(self.counts[kind] for kind in kinds) == self.present
+
+    @property
+    def present(self) -> int:
+        return self.counts.total() - self.counts["blank"] - self.counts["absent"]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every cell is written as an integer."""
+        return 0 < self.counts["number"] == self.counts.total() and not self.has_decimals
+
+    def date_order(self, table: Table) -> str:
+        """The one way to read this column's dates."""
+        if table.source.date_order:
+            return table.source.date_order
+        orders = self.orders or set(ORDERS)
+        doubts = [example for pair, example in self.two_dates.items() if pair <= orders]
+        if doubts or not self.orders:
+            line, column, text = min(doubts or self.two_dates.values())
+            raise DataError(
+                f"{table.place(line)}, column {column}: the order of day and month in {text!r} is not clear "
+                "from the file; set `dateOrder` to dmy, mdy or ymd"
+            )
+        return min(orders)
+
+    def _add_numbers(self, numbers: Floats, counts: Ints) -> None:
+        blank = np.isnan(numbers)
+        self.counts.update(number=int(counts[~blank].sum()), blank=int(counts[blank].sum()))
+        self.has_fractions |= bool(np.any((numbers != np.round(numbers)) & ~blank))
+
+    def _add_plain(self, texts: list[Any], counts: Ints, lines: Ints) -> bool:
+        """The work of `_classify` at once, for a block of simply written numbers."""
+        if set(map(type, texts)) != {str}:
+            return False
+        gaps = [len(text) < 5 and is_missing(text) for text in texts]
+        texts = ["" if gap else text for text, gap in zip(texts, gaps, strict=True)]
+        joined = "\0".join(["", *texts, ""])
+        mark = "," if "," in joined else "."
+        if (numbers := plain_numbers(texts, mark)) is None or any(m in joined for m in self.missing):
+            return False
+        self._add_numbers(numbers, counts)
+        self.has_text = True
+        self.has_decimals |= any(sign in joined for sign in ".,eE")
+        self.zero_padded |= bool(_ZERO_PADDED.search(joined))
+        self.marks[mark] += joined.count(mark) - len(_TWO_WAYS.findall(joined))
+        if match := _TWO_WAYS.search(joined):
+            line = int(lines[joined.count("\0", 0, match.start())])
+            self.two_ways.setdefault(mark, Example(line, self.name, match[1]))
+        return True
+
+    def _classify(self, value: object, line: int) -> str:
+        if isinstance(value, str):
+            return self._classify_text(value.strip(), line)
+        if isinstance(value, bool | pd.Timestamp):
+            return "truth" if isinstance(value, bool) else "date"
+        if value != value:
+            return "blank"
+        if isinstance(value, float):
+            self.has_decimals = True
+            self.has_fractions |= not value.is_integer()
+        return "number"
+
+    def _classify_text(self, text: str, line: int) -> str:
+        if text in ("", ".") or text.lower() in self.missing:
+            return "blank"
+        if is_missing(text):
+            return "absent"
+        if text.lower() in TRUTHS:
+            return "truth"
+        if numbers := readings(text):
+            self._note_number(numbers, Example(line, self.name, text))
+            return "number"
+        if dates := date_readings(text):
+            self._note_date(dates, Example(line, self.name, text))
+            return "datelike"
+        return "word"
+
+    def _note_number(self, numbers: dict[str, float], example: Example) -> None:
+        text = example.text
+        self.has_text = True
+        self.zero_padded |= text.isdigit() and text != "0" and text.startswith("0")
+        if len(set(numbers.values())) > 1:
+            self.two_ways.setdefault("." if "." in text else ",", example)
+            return
+        if len(numbers) == 1:
+            self.marks.update(numbers.keys())
+        fraction = not any(number.is_integer() for number in numbers.values())
+        self.has_fractions |= fraction
+        self.has_decimals |= fraction or any(mark in text for mark in numbers)
+
+    def _note_date(self, dates: dict[str, pd.Timestamp], example: Example) -> None:
+        self.orders &= dates.keys()
+        for one, other in (("dmy", "mdy"), ("dmy", "ymd"), ("mdy", "ymd")):
+            if dates.get(one) != dates.get(other):
+                self.two_dates.setdefault(frozenset((one, other)), example)
+
+
+def decimal_mark(table: Table, surveys: Collection[Survey]) -> str:
+    """The file's decimal mark, from its numeric columns."""
+    if table.source.decimal:
+        return table.source.decimal
+    marks = sum((survey.marks for survey in surveys), Counter[str]())
+    for mark, other in (".,", ",."):
+        if marks[mark] > _STRAY_RATIO * marks[other]:
+            return mark
+    doubts = [
+        example
+        for survey in surveys
+        for separator, example in survey.two_ways.items()
+        if marks or separator != table.usual_decimal
+    ]
+    if doubts:
+        line, column, text = min(doubts)
+        raise DataError(
+            f"{table.place(line)}, column {column}: {text!r} may have decimals or thousands, and the rest "
+            'of the file does not tell; set `decimal` to "." or ","'
+        )
+    return "," if marks[","] > marks["."] else "."

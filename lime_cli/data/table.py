@@ -1,0 +1,178 @@
+"""What every file format is read into: blocks of cells that have no type yet."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from statistics import median_high
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lime_cli.errors import DataError, did_you_mean, listing
+from lime_cli.rows import Ints
+from lime_cli.spec.base import InMemory, matches
+from lime_cli.spec.sources import Source
+
+BLOCK_CELLS = 400_000
+HEAD_ROWS = 60  # enough to see past any title
+_NATIVE = (np.dtype(np.float64), np.dtype(np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Part of a column. Cell i holds `values[codes[i]]`, so that each spelling is interpreted once."""
+
+    values: NDArray[Any]  # float64, int64, or objects: str, int, float, bool, Timestamp, NaN
+    codes: Ints
+
+    @classmethod
+    def of(cls, cells: NDArray[Any]) -> Cells:
+        if cells.dtype in _NATIVE:
+            return cls(cells, np.arange(len(cells), dtype=np.int32))
+        codes, values = pd.factorize(cells, use_na_sentinel=False)
+        return cls(values, codes.astype(np.int32))
+
+    @classmethod
+    def of_series(cls, series: pd.Series) -> Cells:
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fi":
+            return cls.of(series.to_numpy(np.float64 if series.dtype.kind == "f" else np.int64))
+        try:
+            codes, values = pd.factorize(series, use_na_sentinel=False)
+        except (TypeError, NotImplementedError) as error:
+            raise DataError(
+                f"column {series.name} holds lists or records; give one value in each cell"
+            ) from error
+        return cls(objects([_plain(value) for value in values.to_numpy(dtype=object)]), codes)
+
+    def distinct(self) -> Cells:
+        """The same cells, as Python objects without repeats."""
+        if self.values.dtype == object:
+            return self
+        codes, values = pd.factorize(self.values, use_na_sentinel=False)
+        return Cells(values.astype(object), codes[self.codes])
+
+    def take(self, rows: Ints) -> Cells:
+        if len(rows) == len(self.codes):
+            return self
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Cells(self.values[used], codes)
+
+
+def objects(values: Sequence[object]) -> NDArray[np.object_]:
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, str):
+        return str(value)
+    if pd.isna(value):
+        return np.nan
+    if isinstance(value, date | np.datetime64):
+        return pd.Timestamp(value)
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, bytes):
+        return value.decode()
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, int | float) else str(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Consecutive rows of some columns."""
+
+    lines: Ints  # where each row stands in the file
+    columns: Mapping[str, Cells]
+    faults: Mapping[int, str] = field(default_factory=dict)  # by line: why it cannot be split into cells
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Ints) -> Block:
+        """Some rows, given in ascending order."""
+        return Block(self.lines[rows], {name: c.take(rows) for name, c in self.columns.items()}, self.faults)
+
+
+class Table(ABC):
+    """An open source of data."""
+
+    names: list[str]
+    unit = "row"  # what `Block.lines` counts
+    has_types = True  # whether text that looks like a number was stored as text on purpose
+    usual_decimal: str | None = "."  # how to read 1.234 if nothing else in the file tells
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.title = str(source.path) if isinstance(source.path, InMemory) else source.path.name
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
+        """Every row that is not blank. The columns in `numeric` need not keep their spelling."""
+
+    @property
+    def block_rows(self) -> int:
+        return max(BLOCK_CELLS // max(len(self.names), 1), 500)
+
+    def stamp(self) -> tuple[int, int] | None:
+        """Something that changes when the file does."""
+        if isinstance(self.source.path, InMemory):
+            return None
+        status = self.source.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def place(self, line: int) -> str:
+        return f"{self.title}, {self.unit} {line}"
+
+    def find(self, name: str) -> str:
+        """The header's spelling of the one column that `name` means."""
+        found = matches(name, self.names)
+        if not found:
+            hint = did_you_mean(name, self.names) or f"; it has {listing(self.names)}"
+            raise DataError(f"{self.title} has no column {name}{hint}")
+        if len(found) > 1 or self.names.count(found[0]) > 1:
+            raise DataError(f"{self.title} has more than one column named {name}; rename the others")
+        return found[0]
+
+    def take_header(self, rows: Mapping[int, Sequence[str]]) -> int:
+        """Set the names from a sheet's first rows, which are given by line, and return the header's line."""
+        line = self.source.header or header_line(rows)
+        cells = rows.get(line, [])
+        if not extent(cells):
+            where = f" in {self.unit} {line}; correct `header`" if self.source.header else ": it is empty"
+            raise DataError(f"{self.title} has no column names{where}")
+        # A model trained through pandas knows a nameless column by this name.
+        self.names = [cell.strip() or f"Unnamed: {i}" for i, cell in enumerate(cells[: extent(cells)])]
+        if not self.source.header and any(extent(row) for above, row in rows.items() if above < line):
+            self.notes.append(f"{self.place(line)} is taken as the header; set `header` if it is not.")
+        return line
+
+
+def extent(cells: Sequence[str]) -> int:
+    """The number of cells up to the last that is not blank."""
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1].strip()), 0)
+
+
+def header_line(rows: Mapping[int, Sequence[str]]) -> int:
+    """The first row that is as wide and as full as the table; titles and remarks are narrower."""
+    # The first cell of a header is blank above an index.
+    filled = {n: 1 + sum(bool(cell.strip()) for cell in row[1:]) for n, row in rows.items() if extent(row)}
+    if not filled:
+        return 1
+    # One overlong row must not set the standard, so the runner-up does.
+    fullest = sorted(count for count in filled.values() if count > 1)[-2:] or [1]
+    widths = {line: extent(rows[line]) for line, count in filled.items() if 2 * count > fullest[0]}
+    usual = median_high(widths.values())
+    return next(line for line, width in widths.items() if width >= usual or _names_only(rows[line], usual))
+
+
+def _names_only(cells: Sequence[str], usual: int) -> bool:
+    """Whether a row is a header that is a little short, as when every row below has a cell too many."""
+    width = extent(cells)
+    return width >= max(usual * 0.6, 2) and all(cell.strip()[:1].isalpha() for cell in cells[:width])

@@ -1,0 +1,112 @@
+"""A table with the type of each wanted column settled, ready to give typed frames."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lime_cli.data.columns import Kind, Levels, Need, Notation, read_dates, read_numbers, read_texts
+from lime_cli.data.inputs import label
+from lime_cli.data.survey import Survey, decimal_mark
+from lime_cli.data.table import Block, Cells, Table
+from lime_cli.rows import Bools
+
+
+def numeric_names(needs: Mapping[str, Need]) -> set[str]:
+    """The columns whose spelling does not matter if every cell is a number."""
+    return {name for name, need in needs.items() if need.kind == "number" or need == Need()}
+
+
+class Typing:
+    """How to read the wanted columns of one table. It is settled from all the blocks."""
+
+    def __init__(self, table: Table, needs: Mapping[str, Need], blocks: Iterable[Block]) -> None:
+        self.table = table
+        missing = frozenset(text.strip().lower() for text in table.source.missing)
+        self.surveys = {name: Survey(name, missing) for name, need in needs.items() if need.kind != "text"}
+        for block in blocks:
+            for name, survey in self.surveys.items():
+                survey.add(block.columns[name], block.lines)
+        self.needs = {name: replace(need, kind=self._kind(name, need)) for name, need in needs.items()}
+        numeric = [s for name, s in self.surveys.items() if self.needs[name].kind == "number"]
+        self.notation = Notation(decimal_mark(table, numeric or self._numbered_levels()), missing=missing)
+        self.whole = frozenset(survey.name for survey in numeric if survey.is_whole)
+        self.dates = frozenset(name for name in self._names("level") if self.surveys[name].only("datelike"))
+        self.notations = {name: self._notation(name) for name in self.surveys}
+        self.levels = {
+            name: Levels(needs[name].known, self.surveys[name], self.notations[name], table.has_types)
+            for name in self._names("level")
+        }
+        self.notes = [*table.notes, *self._notes(needs)]
+
+    def read(self, name: str, cells: Cells) -> tuple[NDArray[Any], Bools]:
+        """A column's typed values, and which cells are not of its kind."""
+        kind = self.needs[name].kind
+        if kind in ("number", "date"):
+            return (read_numbers if kind == "number" else read_dates)(cells, self.notations[name])
+        values = read_texts(cells) if kind == "text" else self.levels[name].read(cells)
+        return values, np.zeros(len(values), dtype=bool)
+
+    def remedy(self, name: str) -> str:
+        """What to do about a cell that is not of its column's kind."""
+        if self.needs[name].kind == "date":
+            return "is not a date; write it like 2024-01-31, or list it under `missing`"
+        return (
+            f"is not a number with the decimal mark {self.notation.decimal!r}; correct it, list it under "
+            "`missing`, or give the column `level: nominal`"
+        )
+
+    def _names(self, kind: Kind) -> list[str]:
+        return [name for name, need in self.needs.items() if need.kind == kind]
+
+    def _kind(self, name: str, need: Need) -> Kind:
+        if need.kind != "auto":
+            return need.kind
+        survey = self.surveys[name]
+        if need.known or self._holds_codes(survey):
+            return "level"
+        # A few words among numbers or dates are errors to report, not a reason to change the type.
+        if 2 * survey.counts["number"] >= survey.present:
+            return "number"
+        return "date" if 2 * survey.counts["date"] >= survey.present else "level"
+
+    def _holds_codes(self, survey: Survey) -> bool:
+        """Whether digits are meant as text, like 00123 or a postcode stored as a string."""
+        stored_as_text = self.table.has_types and survey.has_text and not survey.counts["absent"]
+        return (survey.zero_padded or stored_as_text) and survey.only("number") and not survey.has_decimals
+
+    def _numbered_levels(self) -> list[Survey]:
+        return [survey for survey in self.surveys.values() if survey.only("number")]
+
+    def _notation(self, name: str) -> Notation:
+        need = self.needs[name]
+        plain = Notation()
+        known_dates = name in self.dates and any(plain.date(level) is not None for level in need.known[:20])
+        if need.kind == "date" or known_dates or self.surveys[name].counts["date"]:
+            return replace(self.notation, date_order=self.surveys[name].date_order(self.table))
+        return self.notation
+
+    def _notes(self, asked: Mapping[str, Need]) -> Iterator[str]:
+        for name in self._names("level"):
+            survey, where = self.surveys[name], f"{self.table.title}, column {name}:"
+            if asked[name] == Need() and self._holds_codes(survey):
+                yield f"{where} its digits are read as codes; give it `level: interval` if they are numbers."
+            if not asked[name].known and survey.counts["absent"] and self.levels[name].type is str:
+                yield f"{where} NA, None or the like is read as a level; list it under `missing` if it is not."
+
+
+def frame_of(columns: Mapping[str, NDArray[Any]], length: int) -> pd.DataFrame:
+    """A frame in which pandas has guessed no type."""
+    series = {name: pd.Series(values, dtype=values.dtype, copy=False) for name, values in columns.items()}
+    return pd.DataFrame(series, index=pd.RangeIndex(length))
+
+
+def shown(cells: Cells, row: int) -> str:
+    """A cell, quoted and cut short for a message."""
+    text = label(cells.values[cells.codes[row]])
+    return repr(text if len(text) <= 40 else text[:37] + "...")
