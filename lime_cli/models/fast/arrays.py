@@ -24,6 +24,7 @@ class OwnPredict:
     outputs: Sequence[int]
     example: Any  # what the earlier steps return: its container and type are kept
     path = "level tables, then the estimator's own predict"
+    tolerance = 1e-10
 
     def __post_init__(self) -> None:
         dtypes = self.example.dtypes if isinstance(self.example, pd.DataFrame) else [self.example.dtype]

@@ -1,0 +1,89 @@
+"""The splits of an ensemble as a few bitsets over the rows.
+
+A feature's thresholds cut its values into bins. A bin's number is written with two digits, and there is a
+bitset, in a numbered slot, for "the high digit is at least h" and for "the low digit is at least l". The
+rows that go right at any split are then `a | (b & c) | missing` for four slots, and a thousand thresholds
+need only 64 bitsets, which stay in the cache.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lime_cli.rows import Bools, Floats, Ints
+
+# Slots with no row, with every row, and for marks that nobody reads.
+EMPTY, FULL, SPARE = 0, 1, 2
+_MOST_CUTS_WITH_ONE_DIGIT = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """The bins of one feature. Missing values have one of their own, the last."""
+
+    cuts: Floats  # rising, from -inf to inf
+    marks: Ints  # (bins, 2): the slots in which a row sets its bit
+
+
+class Conditions:
+    """Hands out slots, one feature at a time."""
+
+    def __init__(self) -> None:
+        self.count = SPARE + 1
+        self.bins: dict[int, Bins] = {}
+        # Once the rows are marked, each second slot is joined into the first, in this order.
+        self.unions: list[tuple[int, int]] = []
+
+    def add_thresholds(self, feature: int, thresholds: Floats, missing_left: Bools) -> Ints:
+        """The four slots of each split."""
+        cuts, ranks = np.unique(thresholds, return_inverse=True)
+        base = 1 if len(cuts) <= _MOST_CUTS_WITH_ONE_DIGIT else int(np.sqrt(len(cuts)))
+        high, low = self._at_least(len(cuts) // base), self._at_least(base - 1)
+        digits = np.divmod(np.arange(len(cuts) + 1), base)
+        marks = np.column_stack([high[digits[0]], low[digits[1]]])
+        missing = self._add_bins(feature, cuts, np.where(marks == FULL, SPARE, marks), missing_left)
+        first, second = np.divmod(ranks + 1, base)
+        round_number = second == 0
+        tied = np.where(round_number, EMPTY, [high[first], low[second]])
+        return np.column_stack([high[first + 1 - round_number], *tied, missing])
+
+    def add_categories(
+        self, feature: int, sets: Sequence[Ints], missing_left: Bools, below: Callable[[Floats], Floats]
+    ) -> Ints:
+        """The four slots of each split. `below` gives the largest number short of a category."""
+        categories = np.unique(np.concatenate(sets)).astype(np.float64)
+        slots = self._allocate(len(categories))
+        marks = np.full((2 * len(categories) + 1, 2), SPARE)
+        marks[1::2, 0] = slots
+        cuts = np.column_stack([below(categories), below(categories + 1)]).ravel()
+        tests = np.full((len(sets), 4), EMPTY)
+        tests[:, 3] = self._add_bins(feature, cuts, marks, missing_left)
+        members = [tuple(slots[np.searchsorted(categories, chosen)]) for chosen in sets]
+        joined = {sources: self._join(sources) for sources in dict.fromkeys(members)}
+        tests[:, 0] = [joined[sources] for sources in members]
+        return tests
+
+    def _allocate(self, count: int) -> Ints:
+        self.count += count
+        return np.arange(self.count - count, self.count)
+
+    def _join(self, sources: Sequence[int]) -> int:
+        [slot] = self._allocate(1)
+        self.unions += [(slot, source) for source in sources]
+        return int(slot)
+
+    def _at_least(self, largest: int) -> Ints:
+        """The slots for a digit being at least 0, 1, ... largest + 1."""
+        slots = self._allocate(largest)
+        self.unions += zip(slots[-2::-1], slots[:0:-1], strict=True)
+        return np.concatenate([[FULL], slots, [EMPTY]])
+
+    def _add_bins(self, feature: int, cuts: Floats, marks: Ints, missing_left: Bools) -> Ints:
+        """For each split, the slot of the missing values that go right."""
+        [missing] = [SPARE] if missing_left.all() else self._allocate(1)
+        bounded = np.concatenate([[-np.inf], cuts, [np.inf]])
+        self.bins[feature] = Bins(bounded, np.vstack([marks, [missing, SPARE]]))
+        return np.where(missing_left, EMPTY, missing)

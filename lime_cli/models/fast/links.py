@@ -1,0 +1,28 @@
+"""From a model's raw scores, (scores, rows), to its wanted outputs, (outputs, rows)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lime_cli.rows import Floats
+
+Link = Callable[[Floats, list[int]], Floats]
+
+
+def identity(scores: Floats, outputs: list[int]) -> Floats:
+    return scores[outputs]
+
+
+def exponential(scores: Floats, outputs: list[int]) -> Floats:
+    return np.exp(scores[outputs])
+
+
+def probabilities(scores: Floats, outputs: list[int]) -> Floats:
+    """The logistic function of one score, which stands for two classes, or the softmax of several."""
+    if len(scores) == 1:
+        return 1 / (1 + np.exp(np.array([[1.0], [-1.0]])[outputs] * scores))
+    odds = np.exp(scores - scores.max(axis=0))
+    shares: Floats = odds[outputs] / odds.sum(axis=0)
+    return shares
