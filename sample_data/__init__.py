@@ -1,0 +1,1 @@
+"""Synthetic data and small models for the example specs."""
