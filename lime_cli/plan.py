@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from lime_cli.errors import Problem, SpecError
+from lime_cli.spec.document import Document
 from lime_cli.spec.options import Spec
-from lime_cli.spec.reader import Document, read_spec
+from lime_cli.spec.reader import SpecLike, read_spec
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class RunPlan:
 
 
 def make_plan(
-    spec: str | PathLike[str] | Mapping[str, Any], overrides: Sequence[str] = (), out: Path | None = None
+    spec: SpecLike, overrides: Sequence[str] = (), out: Path | None = None
 ) -> RunPlan:
     """Read a spec file or mapping, apply `KEY=VALUE` overrides, and report every problem at once."""
     return RunPlan(*read_spec(spec, overrides, out))
