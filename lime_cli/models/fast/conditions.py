@@ -9,7 +9,6 @@ need only 64 bitsets, which stay in the cache.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,14 +17,22 @@ from lime_cli.rows import Bools, Floats, Ints
 # Slots with no row, with every row, and for marks that nobody reads.
 EMPTY, FULL, SPARE = 0, 1, 2
 _MOST_CUTS_WITH_ONE_DIGIT = 48
+_CELLS_FOR_EACH_CUT = 8
 
 
-@dataclass(frozen=True, eq=False)
 class Bins:
-    """The bins of one feature. Missing values have one of their own, the last."""
+    """A value's bin is the number of cuts below it. Missing values have a bin of their own, the last."""
 
-    cuts: Floats  # rising, from -inf to inf
-    marks: Ints  # (bins, 2): the slots in which a row sets its bit
+    def __init__(self, cuts: Floats, marks: Ints) -> None:
+        self.cuts = np.append(cuts, np.inf)
+        self.marks = marks  # (bins, 2): the slots in which a row sets its bit
+        # Equal cells, most with no more than one cut, and the number of cuts before each.
+        cells = _CELLS_FOR_EACH_CUT * len(self.cuts)
+        usable = cuts[np.abs(cuts) < 1e38]
+        self.start, end = (usable[0], usable[-1]) if len(usable) else (0.0, 0.0)
+        self.scale = cells / max(end - self.start, 1e-30)
+        places = np.clip((np.clip(cuts, -1e39, 1e39) - self.start) * self.scale, 0, cells).astype(np.int64)
+        self.guesses = np.searchsorted(places, np.arange(cells + 2)).astype(np.uint32)
 
 
 class Conditions:
@@ -84,6 +91,5 @@ class Conditions:
     def _add_bins(self, feature: int, cuts: Floats, marks: Ints, missing_left: Bools) -> Ints:
         """For each split, the slot of the missing values that go right."""
         [missing] = [SPARE] if missing_left.all() else self._allocate(1)
-        bounded = np.concatenate([[-np.inf], cuts, [np.inf]])
-        self.bins[feature] = Bins(bounded, np.vstack([marks, [missing, SPARE]]))
+        self.bins[feature] = Bins(cuts, np.vstack([marks, [missing, SPARE]]))
         return np.where(missing_left, EMPTY, missing)

@@ -13,11 +13,13 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from lime_cli.models.fast.conditions import EMPTY, FULL
 from lime_cli.models.fast.vectors import add_times, any_bit, load, rectified_dot, shift_in, store
 from lime_cli.rows import Floats, Ints
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Bitsets = NDArray[np.uint64]
+Records = NDArray[Any]
 
 # A bitset has one bit for each row of a tile.
 WORDS = 64
@@ -28,44 +30,27 @@ UNITS = 64
 
 def _compiled(function: Function) -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True)(function))
+        return cast(Function, numba.njit(cache=True)(function))
     except RuntimeError:  # there is no folder to keep the machine code in
-        return cast(Function, numba.njit(nogil=True)(function))
+        return cast(Function, numba.njit(function))
 
 
 @_compiled
-def find_bins(values: Floats, order: Ints, cuts: Floats, bins: Ints) -> None:
-    """Count the cuts below each value; NaN gets one more than any number. The cuts lie between -inf and inf.
-
-    Any `order` gives the right answer, and one that sorts the values gives it soonest. It may be empty.
-    """
-    one, missing = np.uint64(1), np.uint64(len(cuts) - 1)
-    for query in range(len(values)):
-        row, found = values[query], bins[query]
-        at = np.uint64(0)
-        for sample in order:
-            value = row[sample]
-            if value != value:
-                found[sample] = missing
-                continue
-            while cuts[at + one] < value:
-                at += one
-            while cuts[at] >= value:
-                at -= one
-            found[sample] = at
-        if len(order) == 0:
-            for sample in range(len(row)):
-                found[sample] = 0
-            size = missing
-            while size > one:
-                half = size >> one
-                for sample in range(len(row)):
-                    at = np.uint64(found[sample])
-                    found[sample] = at + half * np.uint64(cuts[at + half] < row[sample])
-                size -= half
-            for sample in range(len(row)):
-                if row[sample] != row[sample]:
-                    found[sample] = missing
+def find_bins(values: Floats, cuts: Floats, start: float, scale: float, guesses: Ints, bins: Ints) -> None:
+    """Count the cuts below each value, as `conditions.Bins` describes."""
+    one, last_cell = np.uint64(1), float(len(guesses) - 2)
+    for row in range(len(values)):
+        value = values[row]
+        place = (value - start) * scale
+        cell = np.uint64(np.int64(min(place, last_cell) if place > 0 else 0))
+        low = np.uint64(guesses[cell])
+        low += np.uint64(cuts[low] < value)
+        if cuts[low] < value:  # a crowded cell
+            high = np.uint64(guesses[cell + one])
+            while low < high:
+                middle = (low + high) >> one
+                low, high = (middle + one, high) if cuts[middle] < value else (low, middle)
+        bins[row] = low if value == value else np.uint64(len(cuts))
 
 
 @_compiled
@@ -89,55 +74,71 @@ def fill_bitsets(
 @_compiled
 def add_trees(
     bitsets: Bitsets,
-    nodes: Ints,
+    nodes: Records,
     roots: Ints,
-    groups: Ints,
+    groups: Records,
     values: Floats,
-    work: Bitsets,
+    stack: Bitsets,
     scores: Floats,
     first_row: int,
 ) -> None:
-    """Send the rows of a tile down every tree together, and add the values of the leaves they reach."""
-    pending = np.empty(len(work), np.int32)
-    index = np.zeros(128, np.uint16)
-    for group in range(len(groups)):
-        first_root, last_root, bits, first_value, first_score, width = groups[group]
-        empty, full = load(bitsets, 0, WORDS), load(bitsets, WORDS, WORDS)
+    """Add the values of the leaves that the rows of a tile reach. `leaves` describes the groups."""
+    planes = stack[-16:]
+    leaves = np.empty((4, TILE), np.uint16)
+    for at in range(0, len(groups), 4):
+        for member in range(4):
+            group = groups[at + member]
+            for plane in range(group.bits):
+                store(planes, plane * WORDS, load(bitsets, EMPTY * WORDS, WORDS))
+            _walk(bitsets, nodes, roots[group.first_root : group.end_root], stack, planes)
+            _read_numbers(planes, group.bits, leaves[member])
+        a, b, c, d = groups[at], groups[at + 1], groups[at + 2], groups[at + 3]
+        for score in range(a.scores):
+            first, second = values[a.table + (score << a.bits) :], values[b.table + (score << b.bits) :]
+            third, fourth = values[c.table + (score << c.bits) :], values[d.table + (score << d.bits) :]
+            totals = scores[a.first_score + score, first_row:]
+            for row in range(TILE):
+                half = first[leaves[0, row]] + second[leaves[1, row]]
+                totals[row] += half + (third[leaves[2, row]] + fourth[leaves[3, row]])
+
+
+@_compiled
+def _walk(bitsets: Bitsets, nodes: Records, roots: Ints, stack: Bitsets, planes: Bitsets) -> None:
+    """Send all rows down the trees together, leaving out the branches that none takes."""
+    pending = np.empty(len(stack), np.uint32)
+    for root in roots:
+        at, rows, depth = root, load(bitsets, FULL * WORDS, WORDS), np.uint64(0)
+        while True:
+            node = nodes[at]
+            above = load(bitsets, node.above, WORDS) | load(bitsets, node.missing, WORDS)
+            right = rows & (above | load(bitsets, node.high, WORDS) & load(bitsets, node.low, WORDS))
+            rows = rows ^ right
+            flips = np.int64(node.flips)
+            while flips:
+                plane = trailing_zeros(flips) * WORDS
+                store(planes, plane, load(planes, plane, WORDS) ^ right)
+                flips &= flips - 1
+            if node.right and any_bit(right):
+                store(stack, depth * np.uint64(WORDS), right)
+                pending[depth] = node.right
+                depth += np.uint64(1)
+            if node.left and any_bit(rows):
+                at = node.left
+            elif depth:
+                depth -= np.uint64(1)
+                at, rows = pending[depth], load(stack, depth * np.uint64(WORDS), WORDS)
+            else:
+                break
+
+
+@_compiled
+def _read_numbers(planes: Bitsets, bits: int, numbers: Ints) -> None:
+    """From a bitset for each binary digit to a number for each row."""
+    for word in range(WORDS):
+        number = load(numbers, 0, 64) ^ load(numbers, 0, 64)
         for plane in range(bits):
-            store(work, plane * WORDS, empty)
-        for root in range(first_root, last_root):
-            node, here, depth = np.uint32(roots[root]), full, 16
-            while True:
-                test = load(bitsets, nodes[node, 1], WORDS) & load(bitsets, nodes[node, 2], WORDS)
-                test = test | load(bitsets, nodes[node, 0], WORDS) | load(bitsets, nodes[node, 3], WORDS)
-                right = here & test
-                here = here ^ right
-                flips = nodes[node, 6]
-                while flips:
-                    at = trailing_zeros(flips) * WORDS
-                    store(work, at, load(work, at, WORDS) ^ right)
-                    flips &= flips - 1
-                if nodes[node, 5] and any_bit(right):
-                    store(work, depth * WORDS, right)
-                    pending[depth] = nodes[node, 5]
-                    depth += 1
-                if nodes[node, 4] and any_bit(here):
-                    node = np.uint32(nodes[node, 4])
-                elif depth > 16:
-                    depth -= 1
-                    node, here = np.uint32(pending[depth]), load(work, depth * WORDS, WORDS)
-                else:
-                    break
-        for word in range(WORDS):
-            leaf = load(index, 64, 64)
-            for plane in range(bits - 1, -1, -1):
-                leaf = shift_in(leaf, work[np.uint64(plane), word])
-            store(index, 0, leaf)
-            for score in range(width):
-                table = np.uint64(first_value + (score << bits))
-                row, start = np.uint64(first_score + score), np.uint64(first_row + word * 64)
-                for bit in range(64):
-                    scores[row, start + np.uint64(bit)] += values[table + index[bit]]
+            number = shift_in(number, planes[np.uint64(bits - 1 - plane), word])
+        store(numbers, word * 64, number)
 
 
 @_compiled

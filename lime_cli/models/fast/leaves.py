@@ -39,13 +39,18 @@ class Group:
 
 
 def group_trees(trees: Sequence[Tree]) -> list[Group]:
+    """The groups of each score in turn, with idle ones to make a multiple of four: the kernel takes fours."""
     groups: list[Group] = []
-    for tree in sorted(trees, key=lambda tree: tree.first_score):
-        flips, table = _number_leaves(tree)
-        fits = groups and groups[-1].bits + _bits(table.shape[1]) <= _MOST_SHARED_BITS
-        if not fits or groups[-1].first_score != tree.first_score:
-            groups.append(Group(tree.first_score, np.zeros((len(table), 1))))
-        groups[-1].add(tree, flips, table)
+    for first_score in sorted({tree.first_score for tree in trees}):
+        members = [tree for tree in trees if tree.first_score == first_score]
+        nothing = np.zeros((members[0].values.shape[1], 1))
+        groups.append(Group(first_score, nothing))
+        for tree in members:
+            flips, table = _number_leaves(tree)
+            if groups[-1].trees and groups[-1].bits + _bits(table.shape[1]) > _MOST_SHARED_BITS:
+                groups.append(Group(first_score, nothing))
+            groups[-1].add(tree, flips, table)
+        groups += [Group(first_score, nothing)] * (-len(groups) % 4)
     return groups
 
 

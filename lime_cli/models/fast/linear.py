@@ -34,7 +34,7 @@ class Linear:
     def __call__(self, prepared: Prepared) -> Floats:
         scores = np.zeros((len(self._weights), *prepared.shape)) + self._intercepts
         for position, feature in prepared.numbers.items():
-            scores += self._weights[:, position, None, None] * feature.values
+            scores += self._weights[:, position, None, None] * feature()
         for table, codes in prepared.lookups:
             scores += (self._weights[:, table.features] @ table.values.T).take(codes, axis=1)
         return self._link(scores.reshape(len(scores), -1), self._outputs).T

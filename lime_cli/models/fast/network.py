@@ -34,11 +34,11 @@ class CompiledNetwork:
         numbers = np.empty((len(prepared.numbers), *prepared.shape))
         codes = np.empty((len(prepared.lookups), *prepared.shape), dtype=np.uint32)
         for grid, feature in zip(numbers, prepared.numbers.values(), strict=True):
-            grid[:] = feature.values
+            grid[:] = feature()
         for grid, (table, level_codes) in zip(codes, prepared.lookups, strict=True):
             np.add(level_codes, sum(map(len, terms)), out=grid, dtype=np.uint32, casting="unsafe")
             terms.append(table.values @ self._hidden[table.features])
-        count = prepared.shape[0] * prepared.shape[1]
+        count = prepared.count
         scores = np.repeat(self._output_bias[:, None].astype(np.float64), count, axis=1)
         weights = _in_blocks(np.vstack(terms))
         kernels.add_network(

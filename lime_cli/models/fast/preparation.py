@@ -6,8 +6,9 @@ through the model's own steps, and is looked up from then on.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,21 +43,25 @@ class Prepared:
 
     shape: tuple[int, int]
     width: int
-    # Features by position. Filling in missing values may have disturbed their `order`.
-    numbers: dict[int, Numbers]
+    # Features by position. They are computed on demand, so that each is used while it is in the cache.
+    numbers: dict[int, Callable[[], Floats]]
     # The other features: a table, and the codes that pick its rows.
     lookups: list[tuple[Table, Ints]]
+
+    @property
+    def count(self) -> int:
+        return self.shape[0] * self.shape[1]
 
     def dense(self) -> Floats:
         matrix = np.empty((self.width, *self.shape))
         for position, feature in self.numbers.items():
-            matrix[position] = feature.values
+            matrix[position] = feature()
         for table, codes in self.lookups:
             matrix[table.features] = table.values.T.take(codes, axis=1)
         return matrix.reshape(self.width, -1).T
 
     def sparse(self) -> Any:
-        numbers = np.array([self.flat(feature.values) for feature in self.numbers.values()])
+        numbers = np.array([self.flat(feature()) for feature in self.numbers.values()])
         blocks = [sparse.csr_matrix(numbers.T)] if self.numbers else []
         blocks += [sparse.csr_matrix(table.values)[self.flat(codes)] for table, codes in self.lookups]
         positions = [*self.numbers, *(at for table, _ in self.lookups for at in table.features)]
@@ -104,7 +109,7 @@ class Preparation:
         prepared = Prepared(rows.shape, len(self.features), {}, [])
         for name, column in columns.items():
             if isinstance(column, Numbers):
-                prepared.numbers.update(self._inputs[name].compute(column))
+                prepared.numbers.update(self._inputs[name].numbers(column.values))
             elif len(self._inputs[name].positions):
                 prepared.lookups.append((self._inputs[name].table(column.levels), column.codes))
         return prepared
@@ -122,7 +127,7 @@ class Preparation:
                 matrix = as_matrix(self.transform(probe))
         except ModelError as error:
             raise Unsupported("some values do not turn into numbers that the model takes") from error
-        _check_size(matrix)
+        _checked_extremes(matrix)
         for name, levels in new.items():
             self._inputs[name].remember(levels, matrix)
 
@@ -169,20 +174,18 @@ class _Input:
             self._last = keys, Table(self.positions, np.array([self._known.get(k, unused) for k in keys]))
         return self._last[1]
 
-    def compute(self, column: Numbers) -> dict[int, Numbers]:
-        _check_size(column.values)
-        missing = np.isnan(column.values)
-        features = {}
-        for index, position in enumerate(self.positions):
-            values = column.values
-            for operation in self._operations[index] or ():
-                values = operation(values)
-            if values is not column.values:
-                _check_size(values)
-            if missing.any():
-                values = np.where(missing, self._known[_key(np.nan)][index], values)
-            features[int(position)] = Numbers(values, column.order)
-        return features
+    def numbers(self, values: Floats) -> dict[int, Callable[[], Floats]]:
+        extremes = _checked_extremes(values)
+        for index in range(len(self.positions)):
+            _checked_extremes(self._compute(index, extremes, np.nan))
+        missing = self._known.get(_key(np.nan), np.full(len(self.positions), np.nan))
+        return {int(at): partial(self._compute, i, values, missing[i]) for i, at in enumerate(self.positions)}
+
+    def _compute(self, index: int, values: Floats, if_missing: float) -> Floats:
+        missing = np.isnan(values)
+        for operation in self._operations[index] or ():
+            values = operation(values)
+        return np.where(missing, if_missing, values) if missing.any() else values
 
 
 def as_matrix(data: Any) -> Floats:
@@ -209,6 +212,8 @@ def _first_value(column: Column) -> Column:
     return Codes(column.codes[:1, :1], column.levels)
 
 
-def _check_size(values: Floats) -> None:
-    if np.fmax.reduce(values, axis=None) > LARGEST or np.fmin.reduce(values, axis=None) < -LARGEST:
+def _checked_extremes(values: Floats) -> Floats:
+    extremes = np.array([np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)])
+    if (np.abs(extremes) > LARGEST).any():
         raise Unsupported("some values are infinite or huge")
+    return extremes

@@ -3,157 +3,146 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
 from lime_cli.models.fast import kernels, links
-from lime_cli.models.fast.conditions import FULL, SPARE, Bins, Conditions
-from lime_cli.models.fast.ensembles import Ensemble, Tree
-from lime_cli.models.fast.leaves import MOST_BITS, Group, group_trees
+from lime_cli.models.fast.conditions import FULL, SPARE, Bins
+from lime_cli.models.fast.ensembles import Ensemble
+from lime_cli.models.fast.layout import Layout
+from lime_cli.models.fast.leaves import MOST_BITS
 from lime_cli.models.fast.preparation import Prepared, Table
-from lime_cli.rows import Floats, Ints, Numbers
+from lime_cli.rows import Floats, Ints
 
-_NO_ORDER = np.empty(0, dtype=np.uint32)
+# With this many nodes, sorting the rows takes less time than it saves.
+_NODES_WORTH_SORTING = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Encoded:
+    """Rows as `kernels.fill_bitsets` takes them."""
+
+    start: kernels.Bitsets  # for each slot, the word that its bitset is filled with at first
+    codes: Ints  # (inputs, rows padded to whole tiles): a bin or a level
+    marks: Ints  # lists, one after another, of the slot in which each code flips its row's bit
+    channels: Ints  # for each list, its input and where it starts
 
 
 class CompiledTrees:
     path = "level tables and compiled trees"
 
     def __init__(self, ensemble: Ensemble, outputs: Sequence[int]) -> None:
-        self.outputs = list(outputs)
-        if ensemble.link is links.identity and ensemble.trees[0].values.shape[1] > 1:
-            # A forest's leaves hold every output, and only the wanted ones need adding up.
-            trees = [replace(tree, values=tree.values[:, self.outputs]) for tree in ensemble.trees]
-            ensemble = replace(ensemble, trees=trees, intercepts=ensemble.intercepts[self.outputs])
-            self.outputs = list(range(len(outputs)))
-        self.ensemble = ensemble
         self.tolerance = ensemble.tolerance
-        groups = group_trees(ensemble.trees)
-        self._conditions = Conditions()
-        self._nodes, self._roots = _link_nodes(groups, ensemble, self._conditions)
-        self._groups = _describe(groups)
-        self._values = np.concatenate([group.table.ravel() for group in groups])
-        self._unions = np.array(self._conditions.unions, dtype=np.int64).reshape(-1, 2)
-        self._bitsets = kernels.aligned((self._conditions.count, kernels.WORDS), np.uint64)
-        self._work = kernels.aligned((MOST_BITS + max(map(_depth, ensemble.trees)), kernels.WORDS), np.uint64)
-        self._level_marks = lru_cache(maxsize=2 * len(self._conditions.bins))(self._mark_levels)
+        self._ensemble, self._outputs = _keep_outputs(ensemble, list(outputs))
+        large = sum(len(tree.left) for tree in ensemble.trees) >= _NODES_WORTH_SORTING
+        self._layout = Layout(_with_guide(self._ensemble) if large else self._ensemble)
+        groups = self._layout.groups
+        guides = groups["first_score"] == len(self._ensemble.intercepts)
+        self._groups, self._guide = groups[~guides], groups[guides]
+        self._guide["first_score"] = 0
+        self._level_marks: WeakKeyDictionary[Table, tuple[Ints, Ints]] = WeakKeyDictionary()
 
     def __call__(self, prepared: Prepared) -> Floats:
-        count = prepared.shape[0] * prepared.shape[1]
-        padded = -(-count // kernels.TILE) * kernels.TILE
-        start, codes, marks, channels = self._encode(prepared, padded)
-        scores = np.repeat(self.ensemble.intercepts[:, None], padded, axis=1)
-        for first in range(0, padded, kernels.TILE):
-            kernels.fill_bitsets(self._bitsets, start, codes, first, marks, channels, self._unions)
-            kernels.add_trees(
-                self._bitsets, self._nodes, self._roots, self._groups, self._values, self._work, scores, first
-            )
-        return self.ensemble.link(scores[:, :count], self.outputs).T
+        rows = self._encode(prepared)
+        scores = self._sum_sorted(rows) if len(self._guide) else self._sum(rows, self._groups)
+        scores = scores[:, : prepared.count] + self._ensemble.intercepts[:, None]
+        return self._ensemble.link(scores, self._outputs).T
 
-    def _encode(self, prepared: Prepared, padded: int) -> tuple[Ints, Ints, Ints, Ints]:
-        """Each bitset's first content, each input's code in each row, and the slots in which a code flips."""
-        count = prepared.shape[0] * prepared.shape[1]
-        numbers = [
-            (self._conditions.bins[at], n)
-            for at, n in prepared.numbers.items()
-            if at in self._conditions.bins
-        ]
-        codes = np.empty((len(numbers) + len(prepared.lookups), padded), dtype=np.uint32)
-        codes[:, count:] = 0
-        grids = (row[:count].reshape(prepared.shape) for row in codes)
-        start = np.zeros(self._conditions.count, dtype=np.uint64)
+    def _sum(self, rows: _Encoded, groups: kernels.Records) -> Floats:
+        layout = self._layout
+        bitsets = kernels.aligned((layout.conditions.count, kernels.WORDS), np.uint64)
+        stack = kernels.aligned((layout.depth + MOST_BITS, kernels.WORDS), np.uint64)
+        scores = np.zeros((len(self._ensemble.intercepts), rows.codes.shape[1]))
+        for first in range(0, scores.shape[1], kernels.TILE):
+            kernels.fill_bitsets(
+                bitsets, rows.start, rows.codes, first, rows.marks, rows.channels, layout.unions
+            )
+            kernels.add_trees(
+                bitsets, layout.nodes, layout.roots, groups, layout.values, stack, scores, first
+            )
+        return scores
+
+    def _sum_sorted(self, rows: _Encoded) -> Floats:
+        """Rows that are neighbours in one tree are alike, so a tile of them leaves out more of every tree."""
+        order = np.argsort(self._sum(rows, self._guide)[0].astype(np.uint16), kind="stable")
+        for codes in rows.codes:
+            codes[:] = codes.take(order)
+        scores = self._sum(rows, self._groups)
+        scores[:, order] = scores.copy()
+        return scores
+
+    def _encode(self, prepared: Prepared) -> _Encoded:
+        bins = self._layout.conditions.bins
+        features = [feature for feature in prepared.numbers if feature in bins]
+        padded = prepared.count + -prepared.count % kernels.TILE
+        codes = np.empty((len(features) + len(prepared.lookups), padded), dtype=np.uint32)
+        codes[:, prepared.count :] = 0
+        grids = (row[: prepared.count].reshape(prepared.shape) for row in codes)
+        start = np.zeros(self._layout.conditions.count, dtype=np.uint64)
         start[FULL] = ~np.uint64(0)
         marks = []
-        for bins, feature in numbers:
-            self._find_bins(bins, feature, next(grids))
-            marks.append(bins.marks.T[: 1 + (bins.marks[:, 1] != SPARE).any()])
-        for table, level_codes in prepared.lookups:
-            next(grids)[:] = level_codes
-            usual, flips = self._level_marks(table)
+        for feature in features:
+            next(grids)[:] = self._find_bins(bins[feature], prepared.numbers[feature]())
+            marks.append(_without_spare(bins[feature].marks.T))
+        for table, levels in prepared.lookups:
+            next(grids)[:] = levels
+            if table not in self._level_marks:
+                self._level_marks[table] = self._mark_levels(table)
+            usual, flips = self._level_marks[table]
             start[usual] = start[FULL]
             marks.append(flips)
-        sources = [source for source, slots in enumerate(marks) for _ in slots]
-        offsets = np.cumsum([0, *(len(channel) for slots in marks for channel in slots)])[:-1]
-        flat = np.concatenate([slots.ravel() for slots in marks]).astype(np.uint32)
-        return start, codes, flat, np.column_stack([sources, offsets]).astype(np.int64)
+        lists = [np.empty(0, dtype=np.uint32), *(slots for lists in marks for slots in lists)]
+        inputs = np.repeat(np.arange(len(marks)), list(map(len, marks)))
+        channels = np.column_stack([inputs, np.cumsum(list(map(len, lists)))[:-1]])
+        return _Encoded(start, codes, np.concatenate(lists).astype(np.uint32), channels)
 
-    def _find_bins(self, bins: Bins, feature: Numbers, grid: Ints) -> None:
-        values = self._with_missing(feature.values)
-        order = (
-            _NO_ORDER if feature.order is None or values.shape[1] == 1 else feature.order.astype(np.uint32)
+    def _find_bins(self, bins: Bins, values: Floats) -> Ints:
+        if self._ensemble.is_missing is not None:
+            values = np.where(self._ensemble.is_missing(values), np.nan, values)
+        found = np.empty(values.size, dtype=np.uint32)
+        kernels.find_bins(
+            np.require(values.ravel(), requirements="W"),
+            bins.cuts,
+            bins.start,
+            bins.scale,
+            bins.guesses,
+            found,
         )
-        found = grid if values.shape == grid.shape else np.empty(values.shape, dtype=np.uint32)
-        kernels.find_bins(np.ascontiguousarray(values), order, bins.cuts, found)
-        if found is not grid:
-            grid[:] = found
-
-    def _with_missing(self, values: Floats) -> Floats:
-        is_missing = self.ensemble.is_missing
-        return values if is_missing is None else np.where(is_missing(values), np.nan, values)
+        return found.reshape(values.shape)
 
     def _mark_levels(self, table: Table) -> tuple[Ints, Ints]:
-        """The slots that most levels are in, and (channels, levels) those in which each level differs."""
+        """The slots that most levels are in, and the lists of those in which a level differs.
+
+        However many features a one-hot input has, a row then flips a bit in just one slot or two.
+        """
         columns = [np.full((len(table.values), 1), SPARE)]
         for feature, values in zip(table.features, table.values.T, strict=True):
-            if bins := self._conditions.bins.get(feature):
-                columns.append(bins.marks[np.searchsorted(bins.cuts, self._with_missing(values)) - 1])
+            if bins := self._layout.conditions.bins.get(feature):
+                columns.append(bins.marks[self._find_bins(bins, values)])
         marks = np.hstack(columns)
         usual = np.sort(marks, axis=0)[len(marks) // 2]
         flips = np.hstack([np.where(marks == usual, SPARE, slots) for slots in (marks, usual)])
-        flips = np.sort(flips, axis=1).T
-        return usual, flips[(flips != SPARE).any(axis=1)]
+        return usual, _without_spare(np.sort(flips, axis=1).T)
 
 
-def _depth(tree: Tree) -> int:
-    depth, level = 0, np.zeros(1, dtype=np.int64)
-    while len(level := level[tree.left[level] >= 0]):
-        depth, level = depth + 1, np.concatenate([tree.left[level], tree.right[level]])
-    return depth
+def _without_spare(lists: Ints) -> Ints:
+    needed: Ints = lists[(lists != SPARE).any(axis=1)]
+    return needed
 
 
-def _describe(groups: Sequence[Group]) -> Ints:
-    """For each group: its range of roots, its bits, where its table starts, its first score, and how many."""
-    roots = np.cumsum([0, *(sum(tree.left[0] >= 0 for tree in group.trees) for group in groups)])
-    tables = np.cumsum([0, *(group.table.size for group in groups)])
-    return np.array(
-        [
-            (roots[at], roots[at + 1], g.bits, tables[at], g.first_score, len(g.table))
-            for at, g in enumerate(groups)
-        ],
-        dtype=np.int64,
-    )
+def _keep_outputs(ensemble: Ensemble, outputs: list[int]) -> tuple[Ensemble, list[int]]:
+    """A forest's leaves hold every output, and only the wanted ones need adding up."""
+    if ensemble.link is not links.identity or ensemble.trees[0].values.shape[1] == 1:
+        return ensemble, outputs
+    trees = [replace(tree, values=tree.values[:, outputs]) for tree in ensemble.trees]
+    return replace(ensemble, trees=trees, intercepts=ensemble.intercepts[outputs]), list(range(len(outputs)))
 
 
-def _link_nodes(groups: Sequence[Group], ensemble: Ensemble, conditions: Conditions) -> tuple[Ints, Ints]:
-    """For each split: four bitsets, its children (0 for a leaf) and its flips. And the splits that are roots."""
-    trees = [tree for group in groups for tree in group.trees]
-    starts = np.cumsum([0, *(len(tree.left) for tree in trees)])[:-1]
-    offsets = np.repeat(starts, [len(tree.left) for tree in trees])
-    left, right, features, thresholds, missing_left = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in ("left", "right", "feature", "threshold", "missing_left")
-    )
-    sets = {
-        start + node: members
-        for start, tree in zip(starts, trees, strict=True)
-        for node, members in tree.categories.items()
-    }
-    splits = np.flatnonzero(left >= 0)
-    number = np.zeros(len(left), dtype=np.int64)
-    number[splits] = np.arange(len(splits))
-    nodes = np.zeros((len(splits), 7), dtype=np.int32)
-    for feature, positions in pd.Series(splits).groupby(features[splits]).indices.items():
-        at = splits[positions]
-        if at[0] in sets:
-            tests = conditions.add_categories(
-                feature, [sets[node] for node in at], missing_left[at], ensemble.below_category
-            )
-        else:
-            tests = conditions.add_thresholds(feature, thresholds[at], missing_left[at])
-        nodes[positions, :4] = tests * kernels.WORDS
-    nodes[:, 4], nodes[:, 5] = number[(left + offsets)[splits]], number[(right + offsets)[splits]]
-    nodes[:, 6] = np.concatenate([flips for group in groups for flips in group.flips])[splits]
-    return nodes, number[starts[left[starts] >= 0]]
+def _with_guide(ensemble: Ensemble) -> Ensemble:
+    """Add a copy of the first tree, with a score of its own that tells how far along it a row's leaf lies."""
+    tree = ensemble.trees[0]
+    places = np.linspace(0, 1023, len(tree.left)).round()[:, None]
+    guide = replace(tree, values=places, first_score=len(ensemble.intercepts))
+    return replace(ensemble, trees=[*ensemble.trees, guide])

@@ -17,6 +17,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Generator = Callable[[Any, Any, Any, Any], Any]
 Intrinsic = tuple[Any, Generator]
 
+_LANE = ir.IntType(32)
+
 
 class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, count: int) -> None:
@@ -67,8 +69,8 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Intrinsic:
 
 
 def _repeat(builder: Any, value: Any, count: int) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, _LANE(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_LANE, count)(None))
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -81,8 +83,13 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
 @intrinsic
 def any_bit(_: Any, vector: Any) -> Intrinsic:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = _call(builder, f"llvm.vector.reduce.or.v{vector.count}i64", ir.IntType(64), args[0])
-        return builder.icmp_unsigned("!=", word, word.type(0))
+        words = args[0]
+        while words.type.count > 8:
+            half = words.type.count // 2
+            lanes = (ir.VectorType(_LANE, half)(list(range(at, at + half))) for at in (0, half))
+            words = builder.or_(*(builder.shuffle_vector(words, words, part) for part in lanes))
+        flags = builder.bitcast(builder.icmp_unsigned("!=", words, words.type(None)), ir.IntType(8))
+        return builder.icmp_unsigned("!=", flags, flags.type(0))
 
     return types.boolean(vector), generate
 
@@ -93,7 +100,7 @@ def shift_in(_: Any, vector: Any, word: Any) -> Intrinsic:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = builder.bitcast(args[1], ir.VectorType(ir.IntType(1), 64))
-        return builder.add(builder.add(args[0], args[0]), builder.zext(bits, args[0].type))
+        return builder.sub(builder.add(args[0], args[0]), builder.sext(bits, args[0].type))
 
     return vector(vector, word), generate
 
