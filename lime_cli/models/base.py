@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from lime_cli.rows import Floats, Rows
@@ -16,8 +18,8 @@ class Model:
     """A loaded model of any library."""
 
     description: str
-    # From a frame of the model's columns to an array (rows, outputs): probabilities for a classifier.
-    predict: Callable[[pd.DataFrame], Floats]
+    # From a frame of the model's columns to (rows,) or (rows, outputs) numbers: a classifier's probabilities.
+    predict: Callable[[pd.DataFrame], Any]
     # The library's own object, for the fast paths. None for a function.
     estimator: Any = None
     # The columns it takes, in order. None if it does not name them.
@@ -26,15 +28,55 @@ class Model:
     width: int | None = None
     # The levels it was trained on, in their own types, by column name or (without names) by position.
     levels: Mapping[str | int, tuple[Any, ...]] = field(default_factory=dict)
-    # The columns that it wants as pandas categoricals, whose categories are `levels` in that order.
-    categorical: frozenset[str | int] = frozenset()
+    # The columns that it wants as pandas categoricals, with the categories in training order.
+    categorical: Mapping[str | int, pd.Index] = field(default_factory=dict)
+    # The columns in which it knows a missing value as None. Its encoders would take NaN for a new level.
+    none_for_missing: frozenset[str | int] = frozenset()
     # Columns that it was trained beside but never reads, such as an id that a ColumnTransformer drops.
     unused: frozenset[str] = frozenset()
-    # Class labels or output names, as text. Empty for a function until it has been tried.
+    # Class labels or output names, as text. Empty for a regressor or a function until it has been tried.
     outputs: tuple[str, ...] = ()
     # None where it cannot be known, as for a function.
     is_classifier: bool | None = None
     notes: tuple[str, ...] = ()
+    # A sentence naming both releases if another one saved it: a note, and the likely cause of any failure.
+    mismatch: str = ""
+    # Whether its library stored the column `loan amount` as `loan_amount`. See `respell`.
+    mangles_names: bool = False
+
+    def as_two_classes(self, labels: tuple[str, str] = ("0", "1")) -> Model:
+        """The classifier of which this model predicts only the second class's probability."""
+
+        def predict(frame: pd.DataFrame) -> Floats:
+            second = np.asarray(self.predict(frame), dtype=np.float64)
+            return np.column_stack([1 - second, second])
+
+        return replace(self, predict=predict, outputs=labels, is_classifier=True)
+
+    def respell(self, names: Iterable[str]) -> Model:
+        """This model with the data's names for the columns that its library renamed."""
+        if not (self.mangles_names and self.columns):
+            return self
+        names = list(dict.fromkeys(names))
+        spelling: dict[Any, Any] = {column: _original(column, names) for column in self.columns}
+        return replace(
+            self,
+            columns=tuple(spelling.values()),
+            levels={spelling[column]: levels for column, levels in self.levels.items()},
+            categorical={spelling[column]: order for column, order in self.categorical.items()},
+        )
+
+
+def _original(column: str, names: list[str]) -> str:
+    """The one name that a library would have turned into `column`, or else `column` itself."""
+    if any(name.casefold() == column.casefold() for name in names):
+        return column
+    found = [name for name in names if _mangled(name) == _mangled(column)]
+    return found[0] if len(found) == 1 else column
+
+
+def _mangled(name: str) -> str:
+    return re.sub(r"\W", "_", name).casefold()
 
 
 class Scorer(Protocol):

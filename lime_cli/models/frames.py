@@ -9,69 +9,74 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lime_cli.models.base import Model
-from lime_cli.rows import Codes, Column, Numbers, Rows
+from lime_cli.rows import Codes, Column, Numbers, Objects, Rows
 
-# What pandas would have made of a column whose values are all of one kind, and none missing.
-_PLAIN_TYPES = {"integer": np.int64, "boolean": np.bool_}
+# Kinds of value whose dtype has no room for a missing one.
+_EXACT_KINDS = {"integer", "boolean"}
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float"}
+Shape = tuple[int, int]
 
 
 def build_frame(model: Model, rows: Rows) -> pd.DataFrame:
     """One row for each sample, query after query. The frame is new, so the model may write to it."""
-    columns = {}
-    for position, name in enumerate(model.columns or rows.columns):
-        key = name if model.columns else position
-        categories = model.levels[key] if key in model.categorical else None
-        columns[name] = build_column(rows.columns[name], rows.shape, categories)
+    columns = {
+        name: _build_column(model, position if model.width else name, rows.columns[name], rows.shape)
+        for position, name in enumerate(model.columns or rows.columns)
+    }
     return pd.DataFrame(columns, index=pd.RangeIndex(rows.shape[0] * rows.shape[1]), copy=False)
 
 
-def build_column(
-    column: Column, shape: tuple[int, int], categories: tuple[Any, ...] | None = None
-) -> pd.Series:
-    """A column's value in every row: as a pandas categorical if the model has `categories` for it."""
-    if categories is not None:
-        return pd.Series(_categorical(column, shape, categories), copy=False)
+def _build_column(model: Model, key: str | int, column: Column, shape: Shape) -> Any:
+    if key in model.categorical:
+        return _categorical(column, shape, model.categorical[key])
     if isinstance(column, Numbers):
-        whole = column.whole and np.array_equal(column.values, np.rint(column.values))
-        return pd.Series(
-            _spread(column.values.astype(np.int64) if whole else column.values, shape), copy=False
-        )
-    used, codes = _used_levels(column)
-    levels = _typed(used)
-    return pd.Series(levels.array.take(_spread(codes, shape)), dtype=levels.dtype, copy=False)
+        return _spread(column.values.astype(np.int64) if _is_whole(column) else column.values, shape)
+    used = _without_unused(column)
+    # A column that is missing throughout shows no type of its own.
+    examples = [*model.levels.get(key, ()), *column.levels] if pd.isna(used.levels).all() else used.levels
+    levels = _typed(used.levels, _kind(examples), None if key in model.none_for_missing else np.nan)
+    return pd.Series(levels.array.take(_spread(used.codes, shape)), dtype=levels.dtype, copy=False)
 
 
-def _spread(grid: NDArray[Any], shape: tuple[int, int]) -> NDArray[Any]:
+def _is_whole(column: Numbers) -> bool:
+    values = column.values
+    return column.whole and bool(((values == np.rint(values)) & (np.abs(values) < 2.0**63)).all())
+
+
+def _spread(grid: NDArray[Any], shape: Shape) -> NDArray[Any]:
     return np.broadcast_to(grid, shape).flatten()
 
 
-def _used_levels(column: Codes) -> tuple[NDArray[Any], NDArray[Any]]:
+def _without_unused(column: Codes) -> Codes:
     """Drop the levels that no row has: a missing one would turn integers into floats."""
     used = np.zeros(len(column.levels), dtype=bool)
     used[column.codes] = True
-    if used.all():
-        return column.levels, column.codes
-    return column.levels[used], (np.cumsum(used) - 1)[column.codes]
+    return column if used.all() else Codes((np.cumsum(used) - 1)[column.codes], column.levels[used])
 
 
-def _typed(levels: NDArray[Any]) -> pd.Series:
-    kind = pd.api.types.infer_dtype(levels, skipna=True)
+def _kind(values: Any) -> str:
+    levels = np.asarray(values, dtype=object)
+    return str(pd.api.types.infer_dtype(levels[~pd.isna(levels)]))
+
+
+def _typed(levels: Objects, kind: str, blank: Any) -> pd.Series:
     missing = pd.isna(levels)
-    if kind in _PLAIN_TYPES and not missing.any():
-        return pd.Series(levels.astype(_PLAIN_TYPES[kind]))
-    if kind in _NUMBER_KINDS:
-        return pd.Series(np.where(missing, np.nan, levels).astype(np.float64))
+    if kind in _EXACT_KINDS and not missing.any():
+        return pd.Series(levels.tolist())
     if kind == "datetime":
         return pd.Series(pd.to_datetime(levels))
-    return pd.Series(levels, dtype=object)
+    numeric = kind in _NUMBER_KINDS and blank is not None
+    return pd.Series(np.where(missing, blank, levels), dtype=np.float64 if numeric else object)
 
 
-def _categorical(column: Column, shape: tuple[int, int], categories: tuple[Any, ...]) -> pd.Categorical:
-    """A value that the model has never seen becomes missing, as the boosting libraries treat it."""
-    known = pd.Index(list(categories))
+def _categorical(column: Column, shape: Shape, categories: pd.Index) -> pd.Categorical:
+    """A value that the model has never seen becomes missing, as it does when pandas sets categories."""
     if isinstance(column, Numbers):
-        codes = known.get_indexer(column.values.ravel()).reshape(column.values.shape)
-    else:
-        codes = known.astype(object).get_indexer(pd.Index(column.levels, dtype=object))[column.codes]
-    return pd.Categorical.from_codes(_spread(codes, shape), known)
+        codes, values = pd.factorize(column.values.ravel(), use_na_sentinel=False)
+        column = Codes(codes.reshape(column.values.shape), values)
+    # By spelling as well as by value: a file holds the bins of pandas.cut, for one, only as text.
+    places = {key: place for keys in (map(str, categories), categories) for place, key in enumerate(keys)}
+    found = np.array(
+        [places.get(level, places.get(str(level), -1)) for level in column.levels], dtype=np.int32
+    )
+    return pd.Categorical.from_codes(_spread(found[column.codes], shape), categories)

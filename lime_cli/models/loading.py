@@ -3,58 +3,94 @@
 from __future__ import annotations
 
 import hashlib
-import io
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-import joblib
-import numpy as np
-
-from lime_cli.errors import ModelError
+from lime_cli.errors import ModelError, did_you_mean
+from lime_cli.models.adapters import adapt
 from lime_cli.models.base import Model
+from lime_cli.models.categories import with_stated_categories
+from lime_cli.models.foreign import foreign_code
+from lime_cli.models.formats import open_file
+from lime_cli.models.settings import private_copy, settle
+from lime_cli.models.user_code import UserCode
+from lime_cli.models.versions import mismatch
 from lime_cli.spec.base import InMemory
 from lime_cli.spec.model import ModelSource
+
+_LOADING = threading.RLock()  # loading changes sys.modules, which a worker's threads share
+_FORMATS = "It must be a complete pickle, joblib, skops or ONNX file, or a model file of XGBoost, LightGBM or CatBoost"
 
 
 @dataclass(frozen=True, eq=False)
 class StoredModel:
+    """All that it takes to load a model anywhere. None of it has been run yet."""
+
     source: ModelSource
     content: bytes | None
-    code: bytes | None
+    code: UserCode | None
 
     @property
     def hashes(self) -> dict[str, str]:
-        parts = {"model": self.content, "code": self.code}
-        return {name: hashlib.sha256(data).hexdigest() for name, data in parts.items() if data is not None}
+        """The SHA-256 of `model` and of `code`. An object in memory has none that could be trusted."""
+        hashes = {} if self.content is None else {"model": _sha256(self.content)}
+        return hashes if self.code is None else {**hashes, "code": self.code.sha256}
 
     def load(self) -> Model:
-        if self.code is not None and self.source.function:
-            names: dict[str, object] = {}
-            exec(self.code, names)
-            loaded = names[self.source.function]
-        elif isinstance(self.source.path, InMemory):
-            loaded = self.source.path.value
-        else:
-            loaded = joblib.load(io.BytesIO(self.content or b""))
-        if not hasattr(loaded, "predict"):
-            return Model("function", loaded)
-        named = hasattr(loaded, "feature_names_in_")
-        classifier = hasattr(loaded, "predict_proba")
-        method = loaded.predict_proba if classifier else loaded.predict
-        return Model(
-            type(loaded).__name__,
-            lambda frame: np.reshape(method(frame if named else frame.to_numpy()), (len(frame), -1)),
-            loaded,
-            columns=tuple(loaded.feature_names_in_) if named else None,
-            width=None if named else loaded.n_features_in_,
-            outputs=tuple(map(str, loaded.classes_)) if classifier else ("Prediction",),
-            is_classifier=classifier,
-        )
+        differs = mismatch(self.content) if self.content else ""
+        with _LOADING:
+            loaded = self._open(differs)
+        with foreign_code("Cannot use the model", differs):
+            model = adapt(loaded, self.source.categories)
+        model = with_stated_categories(model, self.source.categories)
+        return replace(model, mismatch=differs, notes=(*model.notes, differs)) if differs else model
+
+    def _open(self, differs: str) -> Any:
+        path = self.source.path
+        if isinstance(path, InMemory):
+            return private_copy(path.value)
+        module = self._run_code()
+        if path is None:
+            return _function(module, self.source)
+        with foreign_code(f"Cannot load {path}", differs or _FORMATS):
+            return settle(open_file(str(path), self.content or b"", module, self.source.trusted))
+
+    def _run_code(self) -> ModuleType | None:
+        if self.code is None:
+            return None
+        with foreign_code(f"Cannot run {self.source.code}"):
+            return self.code.run()
 
 
 def read_model(source: ModelSource) -> StoredModel:
+    """Read the model's files and check their hash, without loading or running any."""
     try:
-        stored = source.path is not None and not isinstance(source.path, InMemory)
-        content = source.path.read_bytes() if stored else None
-        return StoredModel(source, content, source.code.read_bytes() if source.code else None)
+        content = source.path.read_bytes() if isinstance(source.path, Path) else None
+        code = UserCode.collect(source.code, source.code.read_bytes()) if source.code else None
     except OSError as error:
-        raise ModelError(f"Cannot read {error.filename}: {error.strerror}") from error
+        raise ModelError(
+            f"Cannot read {error.filename}: {error.strerror}; check the path in model"
+        ) from error
+    if source.sha256:
+        found = _sha256(code.main.text if code and content is None else content or b"")
+        if found != source.sha256.lower():
+            raise ModelError(
+                f"{source.path or source.code} has the SHA-256 {found}, not {source.sha256.lower()}, so it was "
+                "not loaded. If the change is intended, update model.sha256"
+            )
+    return StoredModel(source, content, code)
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _function(module: ModuleType | None, source: ModelSource) -> Any:
+    functions = {name: value for name, value in vars(module).items() if callable(value)}
+    name = source.function or ""
+    if name not in functions:
+        raise ModelError(f"{source.code} defines no function {name}{did_you_mean(name, functions)}")
+    return functions[name]

@@ -8,11 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from lime_cli.errors import ModelError
+from lime_cli.errors import ModelError, did_you_mean
 from lime_cli.models.base import Model
 from lime_cli.models.foreign import foreign_code
 from lime_cli.models.frames import build_frame
 from lime_cli.rows import Floats, Rows
+
+_ROUNDING = 1e-4  # how far float32 arithmetic may push a probability past 0 or 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +31,7 @@ class ModelScorer:
     def score(self, rows: Rows) -> Floats:
         if 0 in rows.shape:  # most libraries refuse an empty frame
             return np.empty((*rows.shape, len(self.outputs)))
-        table = _as_table(_predict(self.model, rows), rows)
-        if table.shape[1] != len(self.model.outputs):
-            raise ModelError(
-                f"The model returned {table.shape[1]} values for each row, not {len(self.model.outputs)}"
-            )
+        table, _ = _predict(self.model, rows)
         return table[:, list(self.outputs)].reshape(*rows.shape, len(self.outputs))
 
 
@@ -41,26 +39,41 @@ def find_outputs(model: Model, rows: Rows) -> Model:
     """The model with `outputs` filled in from a trial prediction, unless they are known already."""
     if model.outputs:
         return model
-    result = _predict(model, rows)
-    count = _as_table(result, rows).shape[1]
-    if isinstance(result, pd.DataFrame):
-        return replace(model, outputs=tuple(map(str, result.columns)))
-    return replace(model, outputs=numbered_outputs(count))
+    table, names = _predict(model, rows)
+    count = table.shape[1]
+    return replace(model, outputs=names or (("Prediction",) if count == 1 else tuple(map(str, range(count)))))
 
 
-def numbered_outputs(count: int) -> tuple[str, ...]:
-    """Names for outputs that have none."""
-    return ("Prediction",) if count == 1 else tuple(map(str, range(count)))
-
-
-def _predict(model: Model, rows: Rows) -> object:
+def _predict(model: Model, rows: Rows) -> tuple[Floats, tuple[str, ...]]:
+    """The predictions as (rows, outputs), and the outputs' names if the model gives any."""
+    _check_categorical(model, rows)
     frame = build_frame(model, rows)
-    with foreign_code("The model failed"):
-        return model.predict(frame)
+    index = frame.index
+    with foreign_code("The model failed", model.mismatch):
+        result = model.predict(frame)
+    if isinstance(result, pd.Series | pd.DataFrame) and _is_shuffled(result.index, index):
+        result = result.sort_index()
+    table = _as_table(result, len(index))
+    names = tuple(map(str, result.columns)) if isinstance(result, pd.DataFrame) else ()
+    _check_outputs(model, table, names)
+    return table, names
 
 
-def _as_table(result: object, rows: Rows) -> Floats:
-    count = rows.shape[0] * rows.shape[1]
+def _check_categorical(model: Model, rows: Rows) -> None:
+    """A model that names no columns gets its categoricals from the spec, where a name may be misspelt."""
+    for name in model.categorical:
+        if isinstance(name, str) and name not in rows.columns:
+            raise ModelError(
+                f"model.categories names {name}, which is not a column{did_you_mean(name, rows.columns)}"
+            )
+
+
+def _is_shuffled(found: pd.Index, given: pd.Index) -> bool:
+    """Whether a function sorted or grouped the rows, whose index then says where each belongs."""
+    return found.dtype.kind == "i" and not found.equals(given) and bool(found.sort_values().equals(given))
+
+
+def _as_table(result: object, count: int) -> Floats:
     try:
         table = np.asarray(result, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -71,3 +84,17 @@ def _as_table(result: object, rows: Rows) -> Floats:
         got = "nothing" if result is None else f"an array of shape {table.shape}"
         raise ModelError(f"The model returned {got} for {count} rows. It must return one score for each row")
     return table.reshape(count, -1)
+
+
+def _check_outputs(model: Model, table: Floats, names: tuple[str, ...]) -> None:
+    if model.outputs and table.shape[1] != len(model.outputs):
+        raise ModelError(f"The model returned {table.shape[1]} values for each row, not {len(model.outputs)}")
+    if model.outputs and names not in ((), model.outputs) and model.estimator is None:
+        raise ModelError(
+            "The function returned other columns than before. They must be the same in every call"
+        )
+    if model.is_classifier and (np.abs(table - 0.5) > 0.5 + _ROUNDING).any():
+        raise ModelError(
+            "The classifier returned scores outside 0 to 1 as its probabilities. "
+            "To explain such scores, return them from a function (model.code and model.function)"
+        )

@@ -62,12 +62,24 @@ def _plain(label: str) -> str:
 
 
 def _sas_matches(name: str, outputs: Sequence[str]) -> list[int]:
-    """SAS joins the target's name, which the model does not know, to the class with signs turned into _."""
-    name = name.casefold()
-    endings = {
-        i: ending
-        for i, output in enumerate(outputs)
-        for ending in (re.sub(r"\W", "_", text).casefold() for text in (_plain(output), output.strip()))
-        if ending and name.endswith(ending)
-    }
-    return list(endings)
+    """SAS appends the class, with _ for each sign, to the target's name, which the model does not know."""
+    endings = {position: _sas_ending(name, output) for position, output in enumerate(outputs)}
+    found = {position: ending for position, ending in endings.items() if ending}
+    longest = max(map(len, found.values()), default=0)
+    # The tail of a longer class (High in Very_High, _50K in __50K) is no reading of its own.
+    whole = [p for p, ending in found.items() if len(ending) == longest or not _is_tail(name, ending)]
+    exact = [p for p in whole if name.endswith(found[p])]
+    if len(exact) == 1 and len(found[exact[0]]) == longest:  # Female, though it ends like Male
+        whole = exact
+    if len(whole) == 1 and re.search(rf"\d(?=\d).{{{len(found[whole[0]])}}}$", name):
+        return []  # P_grade12 may mean a class 12, and must not pass for class 2
+    return whole
+
+
+def _sas_ending(name: str, output: str) -> str:
+    spellings = (re.sub(r"\W", "_", text) for text in (output.strip(), _plain(output)))
+    return next((ending for ending in spellings if name.casefold().endswith(ending.casefold())), "")
+
+
+def _is_tail(name: str, ending: str) -> bool:
+    return name[: -len(ending)].endswith("_") and not ending.isdigit()

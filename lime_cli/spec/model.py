@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from lime_cli.spec.base import FilePath, Location, Name, Section, Some
+from lime_cli.spec.base import FilePath, InMemory, Location, Name, Section, Some
 
 
 class ModelSource(Section):
@@ -21,8 +22,25 @@ class ModelSource(Section):
     function: Name | None = None
     """A function in `code` from a DataFrame to predictions (SAS's CODE statement)."""
     sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
-    """The SHA-256 that the model file must have. It is checked before the file is loaded."""
+    """The SHA-256 that the model file (for a function, `code`) must have. It is checked before loading."""
     trusted: Some[Name] = Field(default_factory=list)
     """The types that a skops file may hold, beyond those that skops trusts."""
+    categories: dict[Name, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
+    """Columns that the model takes as pandas categoricals but does not record, each in its training order."""
     fast_path: bool = True
     """Whether faster scoring may be used where it gives the model's own numbers."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.path is None and not (self.code and self.function):
+            raise ValueError("needs path for a saved model, or both code and function for a Python function")
+        if self.path is not None and self.function:
+            raise ValueError("takes path or function, not both; a function can load the file itself")
+        if isinstance(self.path, InMemory) and (self.code or self.sha256):
+            raise ValueError("is in memory, so code and sha256 have no effect; remove them")
+        if self.trusted and not isinstance(self.path, Path):
+            raise ValueError("is not a skops file, so trusted has no effect; remove it")
+        for column, order in self.categories.items():
+            if len(set(order)) < len(order):
+                raise ValueError(f"lists a category of {column} twice; give each once, in training order")
+        return self

@@ -1,0 +1,143 @@
+"""Making a Model of whatever was loaded: a function, or an estimator in scikit-learn's manner or another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from lime_cli.errors import ModelError
+from lime_cli.models import boosters
+from lime_cli.models.base import Model
+from lime_cli.models.onnx_models import adapt_onnx
+from lime_cli.models.settings import libraries
+from lime_cli.models.statistical import adapt_statsmodels
+from lime_cli.models.tracing import Trace, is_passthrough, wrapped
+
+_USE_A_FUNCTION = "Write a function that returns the scores, and name it in model.code and model.function"
+
+
+def adapt(loaded: Any, stated_categorical: Collection[str] = ()) -> Model:
+    owners = libraries(loaded)
+    if type(loaded).__name__ == "ModelProto":
+        return adapt_onnx(loaded)
+    if "statsmodels" in owners:
+        return adapt_statsmodels(loaded)
+    if "catboost" in owners:
+        model = boosters.adapt_catboost(loaded)
+    elif type(loaded).__name__ == "Booster":
+        model = boosters.adapt_xgboost(loaded) if "xgboost" in owners else boosters.adapt_lightgbm(loaded)
+    elif any(hasattr(loaded, method) for method in ("predict", "predict_proba")):
+        model = _with_columns(_estimator(loaded))
+    elif callable(loaded) and not isinstance(loaded, type):
+        return Model(f"function {getattr(loaded, '__name__', type(loaded).__name__)}", loaded)
+    else:
+        raise ModelError(f"The model is a {type(loaded).__name__}, which cannot predict. {_USE_A_FUNCTION}")
+    return _traced(model, Trace(stated_categorical))
+
+
+def _estimator(estimator: Any) -> Model:
+    """The most informative of its predictions: probabilities, else decision scores, else the prediction."""
+    _check_usable(estimator)
+    labels = tuple(map(str, getattr(estimator, "classes_", ())))
+    model = Model(_describe(estimator), getattr(estimator, "predict", np.asarray), estimator, outputs=labels)
+    if hasattr(estimator, "predict_proba"):
+        return replace(model, predict=estimator.predict_proba, is_classifier=True if labels else None)
+    if hasattr(estimator, "decision_function"):
+        note = "The model gives no probabilities, so its decision function is explained, on its own scale"
+        predict = _decision_scores(estimator, len(labels))
+        return replace(model, predict=predict, is_classifier=False, notes=(note,))
+    if labels:
+        note = "The model gives only a class, so the score is 1 where it predicts the target and 0 elsewhere"
+        return replace(model, predict=_votes(estimator), is_classifier=False, notes=(note,))
+    return replace(model, is_classifier=False)
+
+
+def _check_usable(estimator: Any) -> None:
+    last = _last_step(estimator)
+    name = type(last).__name__
+    if type(last).__module__.startswith("sklearn.cluster"):
+        raise ModelError(f"{name} numbers its clusters, and the numbers are not scores. {_USE_A_FUNCTION}")
+    if _is_unfitted(last):
+        raise ModelError(f"The {name} has not been fitted; save it after calling fit")
+    if any(np.ndim(label) for label in getattr(estimator, "classes_", ())):
+        raise ModelError(f"The {name} classifies several targets at once. {_USE_A_FUNCTION}")
+
+
+def _is_unfitted(estimator: Any) -> bool:
+    """Only a library's estimator is sure to show that it was fitted; a user's own may need no fitting."""
+    try:
+        check_is_fitted(estimator)
+    except (NotFittedError, TypeError):
+        return type(estimator).__module__.startswith(("sklearn.", "xgboost.", "lightgbm."))
+    return False
+
+
+def _decision_scores(estimator: Any, classes: int) -> Callable[[Any], Any]:
+    def predict(inputs: Any) -> Any:
+        scores = estimator.decision_function(inputs)
+        return np.column_stack([-scores, scores]) if classes == 2 and scores.ndim == 1 else scores
+
+    return predict
+
+
+def _votes(estimator: Any) -> Callable[[Any], Any]:
+    return lambda inputs: np.reshape(estimator.predict(inputs), (-1, 1)) == np.asarray(estimator.classes_)
+
+
+def _last_step(estimator: Any) -> Any:
+    return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def _describe(estimator: Any) -> str:
+    name = type(_last_step(estimator)).__name__
+    return f"{name} in a pipeline" if isinstance(estimator, Pipeline) else name
+
+
+def _entry(estimator: Any) -> Any:
+    """The first step that is handed the model's own input."""
+    if isinstance(estimator, Pipeline):
+        return _entry(next(step for _, step in estimator.steps if not is_passthrough(step)))
+    if isinstance(estimator, FeatureUnion):
+        return _entry(estimator.transformer_list[0][1])
+    return _entry(inner[0]) if (inner := wrapped(estimator)) else estimator
+
+
+def _with_columns(model: Model) -> Model:
+    """The model with its columns, taking them as a frame, an array or a list of texts, as in training."""
+    entry, predict = _entry(model.estimator), model.predict
+    if hasattr(entry, "build_analyzer"):
+        return replace(model, width=1, predict=lambda frame: predict(frame.iloc[:, 0].tolist()))
+    if "catboost" in libraries(entry):
+        return boosters.with_catboost_columns(model, entry)
+    if "lightgbm" in libraries(entry):
+        return boosters.with_lightgbm_columns(model, entry.booster_)
+    for holder in (model.estimator, entry):
+        if (names := getattr(holder, "feature_names_in_", None)) is not None:
+            return replace(model, columns=tuple(map(str, names)))
+    if width := getattr(entry, "n_features_in_", None):
+        return replace(model, width=int(width), predict=lambda frame: predict(_array(frame)))
+    return model  # like a function, it gets every column by name
+
+
+def _array(frame: pd.DataFrame) -> Any:
+    numeric = all(dtype.kind in "fib" for dtype in frame.dtypes)
+    return frame.to_numpy(dtype=np.float64 if numeric else object, copy=True)
+
+
+def _traced(model: Model, trace: Trace) -> Model:
+    keys: list[str | int] = [*(model.columns or range(model.width or 0))]
+    trace.read.update(trace.follow(model.estimator, keys))
+    return replace(
+        model,
+        levels=trace.levels,
+        categorical=trace.categorical,
+        none_for_missing=frozenset(trace.none_for_missing),
+        unused=frozenset(model.columns or ()) - trace.read,
+    )

@@ -1,0 +1,59 @@
+"""Changing how a model runs: on one thread, since each core has its own process, and without chatter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import cloudpickle
+
+from lime_cli.errors import ModelError
+from lime_cli.models.foreign import foreign_code
+
+_LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
+# A support vector machine's scores come for each class only with "ovr"; its predictions do not change.
+_SETTINGS = {"n_jobs": 1, "verbose": 0, "decision_function_shape": "ovr"}
+
+
+def libraries(value: object) -> set[str]:
+    """The top-level packages that define a value's class and the classes it inherits from."""
+    return {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+
+
+def private_copy(value: Any) -> Any:
+    """A settled copy of a caller's model, or the model untouched if it has no settings or cannot be copied."""
+    if not libraries(value) & _LIBRARIES:
+        return value
+    try:
+        with foreign_code("Cannot copy the model"):  # deepcopy would lose LightGBM's best iteration
+            return settle(cloudpickle.loads(cloudpickle.dumps(value)))
+    except ModelError:
+        return value
+
+
+def settle(model: Any) -> Any:
+    """Change the settings of a model that is ours alone, and of every estimator inside it."""
+    for part in _parts(model, set()):
+        owners, state = libraries(part), vars(part)
+        if "catboost" in owners:  # it takes the number of threads with each call
+            methods = [name for name in ("predict", "predict_proba") if hasattr(part, name)]
+            state.update({name: partial(getattr(part, name), thread_count=1) for name in methods})
+        elif "xgboost" in owners and hasattr(part, "set_param"):
+            part.set_param({"nthread": 1, "device": "cpu"})
+        else:
+            state.update({name: value for name, value in _SETTINGS.items() if name in state})
+    return model
+
+
+def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
+    if isinstance(value, list | tuple):
+        inside = list(value)
+    elif hasattr(value, "__dict__") and id(value) not in seen and libraries(value) & _LIBRARIES:
+        seen.add(id(value))
+        inside = list(vars(value).values())
+        yield value
+    else:
+        return
+    for item in inside:
+        yield from _parts(item, seen)

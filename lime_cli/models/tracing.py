@@ -1,0 +1,144 @@
+"""Following a model's columns through its pipeline, to learn their levels and which are never read."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from lime_cli.models.categories import lightgbm_categories, xgboost_categories
+from lime_cli.models.settings import libraries
+from lime_cli.spec.base import matches
+
+Key = str | int
+# For each column that reaches a step, the model's column whose values it still holds, or None.
+Sources = Sequence[Key | None]
+# The attribute in which each kind of wrapper keeps the fitted estimators that get its own input.
+_WRAPPERS = {
+    "BaseSearchCV": "best_estimator_",
+    "CalibratedClassifierCV": "calibrated_classifiers_",
+    "_CalibratedClassifier": "estimator",
+    "BaseThresholdClassifier": "estimator_",
+    "FrozenEstimator": "estimator",
+    "TransformedTargetRegressor": "regressor_",
+    "_BaseHeterogeneousEnsemble": "estimators_",
+    "_MultiOutputEstimator": "estimators_",
+    "OneVsRestClassifier": "estimators_",
+}
+
+
+def wrapped(estimator: Any) -> list[Any]:
+    """The estimators inside a search, calibration, voting or similar wrapper. Empty for anything else."""
+    for kind in type(estimator).__mro__:
+        if kind.__name__ in _WRAPPERS:
+            inner = getattr(estimator, _WRAPPERS[kind.__name__])
+            return inner if isinstance(inner, list) else [inner]
+    return []
+
+
+def is_passthrough(step: Any) -> bool:
+    identity = isinstance(step, FunctionTransformer) and step.func is None
+    return identity or step is None or (isinstance(step, str) and step == "passthrough")
+
+
+@dataclass
+class Trace:
+    """What the steps of a model reveal. A column is followed only while its values are sure to be unchanged."""
+
+    stated: Collection[str] = ()  # the columns that the spec calls categorical
+    levels: dict[Key, tuple[Any, ...]] = field(default_factory=dict)
+    categorical: dict[Key, pd.Index] = field(default_factory=dict)
+    none_for_missing: set[Key] = field(default_factory=set)
+    read: set[Key | None] = field(default_factory=set)
+
+    def follow(self, step: Any, sources: Sources) -> Sources:
+        """Learn from a step, and return the sources of its output. Columns past the end have none."""
+        if is_passthrough(step) or all(source is None for source in sources):
+            return sources
+        if isinstance(step, Pipeline):
+            for _, inner in step.steps:
+                sources = self.follow(inner, sources)
+            return sources
+        if isinstance(step, ColumnTransformer):
+            return self._branches(step, sources)
+        parts = (
+            [part for _, part in step.transformer_list] if isinstance(step, FeatureUnion) else wrapped(step)
+        )
+        if not parts:
+            self.read.update(sources)
+            return self._leaf(step, sources)
+        for part in parts:
+            self.read.update(self.follow(part, sources))
+        return []
+
+    def _branches(self, step: Any, sources: Sources) -> Sources:
+        output: list[Key | None] = [None] * max(place.stop for place in step.output_indices_.values())
+        for name, branch, _ in step.transformers_:
+            if isinstance(branch, str) and branch == "drop":
+                continue
+            given = [_at(sources, at) for at in step._transformer_to_input_indices[name]]
+            made, place = self.follow(branch, given), step.output_indices_[name]
+            output[place] = [_at(made, at) for at in range(place.stop - place.start)]
+        return output
+
+    def _leaf(self, step: Any, sources: Sources) -> Sources:
+        if isinstance(step, SimpleImputer):
+            return _kept(sources, ~pd.isna(step.statistics_) | step.keep_empty_features)
+        if isinstance(step, SelectorMixin):
+            return _kept(sources, step.get_support())
+        owners = libraries(step)
+        if "xgboost" in owners:
+            self._xgboost(step.get_booster() if hasattr(step, "get_booster") else step, sources)
+        elif "lightgbm" in owners:
+            self._lightgbm(getattr(step, "booster_", step), sources)
+        elif "catboost" in owners:  # it keeps only hashes of its levels
+            self._learn(sources, dict.fromkeys(step.get_cat_feature_indices(), ()))
+        elif type(step).__module__.startswith("sklearn."):
+            self._learn(sources, dict(enumerate(getattr(step, "categories_", ()))))
+            self.follow(getattr(step, "_preprocessor", None), sources)  # histogram boosting's own encoder
+        return []
+
+    def _xgboost(self, booster: Any, sources: Sources) -> None:
+        flags = [at for at, kind in enumerate(booster.feature_types or ()) if kind == "i"]
+        self._learn(sources, dict.fromkeys(flags, (False, True)))
+        self._learn_order(sources, xgboost_categories(booster))
+
+    def _lightgbm(self, booster: Any, sources: Sources) -> None:
+        spellings = [*self.stated, *(name.replace(" ", "_") for name in self.stated)]
+        stated = [at for at, source in enumerate(sources) if matches(str(source), spellings)]
+        categories, codes = lightgbm_categories(booster, stated)
+        self._learn(sources, codes)
+        self._learn_order(sources, categories)
+
+    def _learn_order(self, sources: Sources, orders: dict[int, pd.Index]) -> None:
+        for at, order in orders.items():
+            if (key := _at(sources, at)) is not None:
+                self.categorical[key] = order
+
+    def _learn(self, sources: Sources, levels: dict[int, Any]) -> None:
+        for at, values in levels.items():
+            if (key := _at(sources, at)) is None:
+                continue
+            found = pd.Series(
+                values, dtype=object if np.asarray(values).dtype.kind in "OU" else None
+            ).tolist()
+            if [str(value) for value in found if pd.isna(value)] == ["None"]:
+                self.none_for_missing.add(key)
+            present = (value for value in found if not pd.isna(value))
+            self.levels[key] = tuple(dict.fromkeys([*self.levels.get(key, ()), *present]))
+
+
+def _at(sources: Sources, position: int) -> Key | None:
+    return sources[position] if position < len(sources) else None
+
+
+def _kept(sources: Sources, mask: Iterable[bool]) -> Sources:
+    return [source for source, keep in zip(sources, mask, strict=False) if keep]

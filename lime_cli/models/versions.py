@@ -1,0 +1,54 @@
+"""Which release of a library saved a model. It is read from the bytes, since loading may fail."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import re
+import zipfile
+import zlib
+from contextlib import suppress
+
+# The release stands near the start, so a large compressed file need not be unpacked twice.
+_START = 2**24
+# In a pickle of any protocol and in a skops schema, it is the first thing after the key to look like one.
+_SCIKIT_LEARN = re.compile(
+    rb"_sklearn_version.{1,300}?(\d+\.\d+(?:\.\d+|rc\d+|\.dev\d+)(?:\.post\d+)?)", re.S
+)
+_XGBOOST = re.compile(rb"version\[#L\x00{7}\x03i(.)i(.)i(.)", re.S)
+
+
+def mismatch(content: bytes) -> str:
+    """A sentence that names both releases for each library whose release differs, or nothing."""
+    start = _unpacked(content)
+    saved = {}
+    if found := _SCIKIT_LEARN.search(start):
+        saved["scikit-learn", "sklearn"] = found[1].decode()
+    if b"xgboost." in start and (found := _XGBOOST.search(start)):  # its own files are portable
+        saved["xgboost", "xgboost"] = ".".join(str(part[0]) for part in found.groups())
+    return " ".join(
+        f"The model was saved with {name} {release} and this is {name} {current}; "
+        f"to be sure of its scores, run: pip install {name}=={release}"
+        for (name, module), release in saved.items()
+        if (current := _installed(module)) not in (release, None)
+    )
+
+
+def _installed(module: str) -> str | None:
+    try:
+        return str(importlib.import_module(module).__version__)
+    except ImportError:
+        return None
+
+
+def _unpacked(content: bytes) -> bytes:
+    """The start of a skops schema, of a compressed joblib file, or else of the file itself."""
+    with suppress(zlib.error):
+        return zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(content, _START)
+    if content.startswith(b"PK"):
+        with (
+            suppress(zipfile.BadZipFile, KeyError, zlib.error),
+            zipfile.ZipFile(io.BytesIO(content)) as archive,
+        ):
+            return archive.read("schema.json")
+    return content
