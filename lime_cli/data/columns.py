@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -105,7 +106,7 @@ def read_texts(cells: Cells) -> NDArray[Any]:
 
 def fold(value: object) -> str:
     """A value's spelling without letter case and padding."""
-    return " ".join(label(value).split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", label(value)).split()).casefold()
 
 
 class Levels:

@@ -10,9 +10,8 @@ import pandas as pd
 ORDERS = ("dmy", "mdy", "ymd")
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:n]: i for i, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
-_TIME = (
-    r"(?:(?:[T:]|,? +)(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AP]M)? ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?)?))?"
-)
+_ZONE = r"Z|UTC|[+-]\d\d:?(?:\d\d)?"
+_TIME = rf"(?:(?:[T:]|,? +)(?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AP]M)? ?(?:{_ZONE})?))?"
 _SPELLINGS = [
     re.compile(spelling + _TIME, re.IGNORECASE | re.ASCII)
     for spelling in (

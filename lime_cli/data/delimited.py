@@ -9,21 +9,34 @@ import io
 import lzma
 import re
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lime_cli.data.numbers import readings
-from lime_cli.data.table import HEAD_ROWS, Block, Cells, Table, extent, header_line
+from lime_cli.data.numbers import marks_shown, readings
+from lime_cli.data.regular import RegularLines
+from lime_cli.data.table import (
+    HEAD_ROWS,
+    Block,
+    Cells,
+    Table,
+    extent,
+    header_line,
+    names_a_total,
+    total_fault,
+)
 from lime_cli.errors import DataError
 from lime_cli.spec.sources import Source
 
 DELIMITERS = ";\t|,"  # on a tie the comma loses, since it also stands inside numbers and names
 LONGEST_CELL = 2**24
+FEW_LINES = 200  # below this, starting pandas' parser costs more than it saves
+_SET_ENCODING = "set `encoding` (often cp1252 or utf-16 for files from Windows)"
 
 
 def _open_zip(path: Path, mode: str) -> Any:
@@ -52,8 +65,10 @@ class Delimited(Table):
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
         with closing(self._lines()) as lines:
             head = list(islice(lines, (source.header or 0) + HEAD_ROWS))
-        self._refuse_binary("".join(head))
-        self.delimiter = source.delimiter or _declared_delimiter(head) or _likeliest_delimiter(head)
+        self._refuse_binary("".join(head), 1)
+        self.delimiter = (
+            source.delimiter or _declared_delimiter(head) or _likeliest_delimiter(head, source.header)
+        )
         rows = _split_head(head, self.delimiter)
         line = self.take_header(rows)
         self.body = min((later for later in rows if later > line), default=len(head) + 1)
@@ -65,11 +80,38 @@ class Delimited(Table):
         with closing(self._lines()) as lines:
             rest, first = islice(lines, self.body - 1, None), self.body
             while batch := list(islice(rest, self.block_rows)):
-                self._refuse_binary("".join(batch))
-                rows, starts, first = self._split(batch, rest, first)
-                yield self._block(rows, starts, places)
+                text = "".join(batch)
+                self._refuse_binary(text, first)
+                if regular := self._regular(text, batch):
+                    columns = self._read_regular(regular, batch, places, numeric)
+                    yield Block(np.arange(first, first + len(batch)), columns)
+                    first += len(batch)
+                else:
+                    rows, starts, first = self._split(batch, rest, first)
+                    yield self._block(rows, starts, places)
 
-    def _lines(self) -> Any:
+    def _regular(self, text: str, batch: list[str]) -> RegularLines | None:
+        if len(batch) < FEW_LINES or self.padded or names_a_total(batch[-1].split(self.delimiter)[0]):
+            return None
+        return RegularLines.of(text, len(batch), len(self.names), self.delimiter)
+
+    def _read_regular(
+        self, regular: RegularLines, batch: list[str], places: dict[str, int], numeric: Collection[str]
+    ) -> dict[str, Cells]:
+        """Let the parser convert the columns that start with numbers, if they show their decimal mark."""
+        sample = list(csv.reader(batch[:HEAD_ROWS], delimiter=self.delimiter))
+        marks = {name: marks_shown([row[places[name]] for row in sample]) for name in numeric}
+        numbers = {name: shown for name, shown in marks.items() if shown is not None}
+        proven = {self.source.decimal} if self.source.decimal else set[str]().union(*numbers.values())
+        if len(proven) > 1 or (not proven and b"." in regular.data):
+            return regular.read(places, (), ".")
+        mark = min(proven, default=".")
+        converted = {name for name in numbers if not regular.may_be_zero_padded(places[name])}
+        self.converted |= converted
+        columns = regular.read(places, converted, mark)
+        return {name: replace(cells, decimal=mark) for name, cells in columns.items()}
+
+    def _lines(self) -> Generator[str, None, None]:
         encoding = self.source.encoding or "utf-8"
         opener = _OPENERS.get(self.path.suffix.lower(), open)
         count = 0
@@ -82,10 +124,11 @@ class Delimited(Table):
                 place = self.place(count + 1 + decoded.count(b"\n"))
                 raise DataError(f"{place}: the text is not {encoding}; {_SET_ENCODING}") from error
 
-    def _refuse_binary(self, text: str) -> None:
-        if "\0" in text:
+    def _refuse_binary(self, text: str, first: int) -> None:
+        if (zero := text.find("\0")) >= 0:
+            place = self.place(first + text.count("\n", 0, zero))
             raise DataError(
-                f"{self.title} holds zero bytes, so it is damaged or not text; or {_SET_ENCODING}"
+                f"{place} holds a zero byte: the file is damaged or not text, or else {_SET_ENCODING}"
             )
 
     def _split(
@@ -113,7 +156,7 @@ class Delimited(Table):
         return rows, starts, line
 
     def _block(self, rows: list[list[str]], starts: list[int], places: dict[str, int]) -> Block:
-        width, faults = len(self.names), {}
+        width, faults = len(self.names), total_fault([row[0] for row in rows], starts)
         for i in [i for i, row in enumerate(rows) if len(row) != width]:
             if len(rows[i]) < width or extent(rows[i]) > width:
                 faults[starts[i]] = (
@@ -125,9 +168,6 @@ class Delimited(Table):
         grid = np.array(rows, dtype=object).reshape(len(rows), width)
         columns = {name: Cells.of(grid[:, place]) for name, place in places.items()}
         return Block(np.array(starts, dtype=np.int64), columns, faults)
-
-
-_SET_ENCODING = "set `encoding` (often cp1252 or utf-16 for files from Windows)"
 
 
 def _split_head(head: list[str], delimiter: str) -> dict[int, list[str]]:
@@ -147,21 +187,21 @@ def _declared_delimiter(head: list[str]) -> str | None:
     return declared[1] if declared else None
 
 
-def _likeliest_delimiter(head: list[str]) -> str:
-    best = max(DELIMITERS, key=lambda delimiter: _fit(_split_head(head, delimiter)))
-    if _fit(_split_head(head, best)) > (0, 0):
-        return best
+def _likeliest_delimiter(head: list[str], header: int | None) -> str:
+    fits = {delimiter: _fit(_split_head(head, delimiter), header) for delimiter in DELIMITERS}
+    if max(fits.values()) > (0, 0):
+        return max(fits, key=fits.__getitem__)
     # One column. A delimiter that never occurs keeps its decimal commas and its sentences whole.
     return "\x1f"
 
 
-def _fit(rows: dict[int, list[str]]) -> tuple[int, int]:
+def _fit(rows: dict[int, list[str]], header: int | None) -> tuple[int, int]:
     """How many rows are as wide as the header that a delimiter gives, and that width."""
-    line = header_line(rows)
+    line = header or header_line(rows)
     names = rows.get(line, [])
     below = [row for n, row in rows.items() if n >= line and extent(row)]
     agreeing = sum(extent(row) <= len(names) and len(row) >= extent(names) for row in below)
-    after_title = any(extent(row) for n, row in rows.items() if n < line)
+    after_title = not header and any(extent(row) for n, row in rows.items() if n < line)
     # Below a lone name, 1,5 is a number and not a header; and so is a sentence among others without a comma.
     doubtful = after_title and (readings(",".join(names)) or 2 * agreeing <= len(below))
     return (0, 0) if len(names) < 2 or doubtful else (agreeing, len(names))

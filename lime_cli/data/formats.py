@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.table import HEAD_ROWS, Block, Cells, Table
+from lime_cli.data.table import HEAD_ROWS, Block, Cells, Table, total_fault
 from lime_cli.errors import DataError, LimeError, did_you_mean, import_extra, listing
 from lime_cli.spec.base import matches
 from lime_cli.spec.sources import Source
@@ -33,7 +34,7 @@ def _block(frame: pd.DataFrame, names: Sequence[str], start: int) -> Block:
 
 
 class Frame(Table):
-    def __init__(self, source: Source, frame: object) -> None:
+    def __init__(self, source: Source, frame: pd.DataFrame) -> None:
         super().__init__(source)
         if not isinstance(frame, pd.DataFrame):
             raise DataError(f"data must be a path or a pandas DataFrame, not {type(frame).__name__}")
@@ -111,14 +112,16 @@ class Workbook(Table):
     def __init__(self, source: Source, path: Path) -> None:
         super().__init__(source)
         calamine = import_extra("python_calamine", "formats", "Reading Excel")
-        with _library_errors(self, "check that it is a whole workbook without a password"):
-            rows = self._sheet(calamine.CalamineWorkbook.from_path(str(path))).to_python(
-                skip_empty_area=False
-            )
+        with (
+            _library_errors(self, "check that it is a whole workbook without a password"),
+            warnings.catch_warnings(action="ignore", category=DeprecationWarning),  # about merged cells
+        ):
+            book = calamine.CalamineWorkbook.from_path(str(path))
+            rows = self._sheet(book).to_python(skip_empty_area=False)
         head = rows[: (source.header or 0) + HEAD_ROWS]
         header = self.take_header({n: [str(_cell(c)) for c in row] for n, row in enumerate(head, 1)})
         filled = [n for n in range(header, len(rows)) if any(str(cell).strip() for cell in rows[n])]
-        self.lines = np.array(filled, dtype=np.int64) + 1
+        self.lines = [n + 1 for n in filled]
         self.rows = [rows[n] for n in filled]
 
     def _sheet(self, book: Any) -> Any:
@@ -137,7 +140,9 @@ class Workbook(Table):
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
         places = {name: self.names.index(name) for name in names}
         columns = {name: [_cell(row[place]) for row in self.rows] for name, place in places.items()}
-        yield Block(self.lines, {n: Cells.of_series(pd.Series(c, dtype=object)) for n, c in columns.items()})
+        cells = {name: Cells.of_series(pd.Series(column, dtype=object)) for name, column in columns.items()}
+        faults = total_fault([row[0] for row in self.rows], self.lines)
+        yield Block(np.array(self.lines, dtype=np.int64), cells, faults)
 
 
 def _cell(value: object) -> object:

@@ -17,6 +17,7 @@ _SAS_SPECIAL_MISSING = frozenset("." + letter for letter in "_abcdefghijklmnopqr
 _GROUPING = " '\u2019\u00a0\u202f\u2009"
 _CURRENCY = r"\s*[$€£¥₹]\s*"
 _MONEY = re.compile(rf"^([+(-]?){_CURRENCY}|{_CURRENCY}(\)?)$")
+_LOOK_ALIKES = str.maketrans("０１２３４５６７８９．－\u2212\u2013", "0123456789.---")
 _NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE | re.ASCII)
 
@@ -40,13 +41,26 @@ def is_missing(text: str) -> bool:
 
 def readings(text: str) -> dict[str, float]:
     """The number that a text means under each decimal mark that can read it: 1.234 has two."""
-    text = _MONEY.sub(r"\1\2", text.strip().replace("\u2212", "-")) if len(text) < 400 else ""
+    text = text.strip() if len(text) < 400 else ""
+    if not text.isascii() or "$" in text:
+        text = _MONEY.sub(r"\1\2", text.translate(_LOOK_ALIKES))
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + (negative[1] or negative[2])
     if _INFINITE.fullmatch(text):
         return dict.fromkeys(".,", float(text))
     fitting = (mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text))
     return {mark: float(text.translate(_TO_PLAIN[mark])) for mark in fitting}
+
+
+def marks_shown(texts: Sequence[str]) -> set[str] | None:
+    """The decimal marks that some text can only be read with, or None if any is a word."""
+    marks: set[str] = set()
+    for text in set(texts):
+        if not text.isdecimal() and not is_missing(text):
+            if not (numbers := readings(text)):
+                return None
+            marks.update(numbers if len(numbers) == 1 else ())
+    return marks
 
 
 def plain_numbers(texts: Sequence[str], mark: str) -> Floats | None:

@@ -44,20 +44,21 @@ class QueryFile:
         self._source, self._table = source, open_table(source)
         self._id = self._table.find(source.id) if source.id else None
         where = {self._table.find(name): wanted for name, wanted in source.where.items()}
-        surveyed = {**dict.fromkeys(where, Need("level")), **needs}
         self._names = [
-            self._table.find(name) for name in dict.fromkeys([*surveyed, *filter(None, [self._id])])
+            self._table.find(name) for name in dict.fromkeys([*needs, *where, *filter(None, [self._id])])
         ]
         self._numeric = numeric_names(needs) - {self._id, *where}
         self._only_block: list[Block] | None = None
         self._id_hashes = [np.empty(0, dtype=np.int64)]
-        self._typing = Typing(self._table, surveyed, self._first_pass())
+        self._typing = Typing(self._table, needs, self._first_pass(), compared=where)
+        if again := self._typing.misconverted():
+            self._numeric, self._only_block = self._numeric - again, None
         self._selected = self._select([Condition(*entry, self._typing) for entry in where.items()])
         self._check_ids()
         self.count = len(self._selected)
-        self.needs = {name: self._typing.needs[name] for name in needs}
+        self.needs = self._typing.needs
         self.whole = self._typing.whole
-        self.dates = self._typing.dates.intersection(needs)
+        self.dates = self._typing.dates
         self.notes = self._typing.notes
 
     def chunks(self, size: int) -> Iterator[Queries]:

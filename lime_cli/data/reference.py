@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lime_cli.data.columns import Need, fold
 from lime_cli.data.readers import open_table, reading
-from lime_cli.data.table import Block
+from lime_cli.data.table import Block, Table
 from lime_cli.data.typed import Typing, frame_of, numeric_names, shown
 from lime_cli.errors import DataError
 from lime_cli.spec.sources import Source
@@ -36,17 +36,24 @@ def column_names(source: Source) -> list[str]:
 def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
     with reading(source):
         table = open_table(source)
-        blocks = list(table.blocks([table.find(name) for name in needs], numeric_names(needs)))
-    for block in blocks:
-        for line, cause in block.faults.items():
-            raise DataError(f"{table.place(line)}: {cause}")
-    if not (length := sum(map(len, blocks))):
-        raise DataError(f"{table.title} has a header but no rows; reference data needs some")
-    typing = Typing(table, needs, blocks)
+        names, numeric = [table.find(name) for name in needs], numeric_names(needs)
+        blocks = list(table.blocks(names, numeric))
+        _refuse_faults(table, blocks)
+        typing = Typing(table, needs, blocks)
+        if again := typing.misconverted():
+            blocks = list(table.blocks(names, numeric - again))
     columns = {name: np.concatenate([_column(typing, block, name) for block in blocks]) for name in needs}
     resolved = {name: _extended(need, columns[name]) for name, need in typing.needs.items()}
     notes = [*typing.notes, *_case_notes(table.title, needs, resolved)]
-    return Reference(frame_of(columns, length), resolved, typing.whole, typing.dates, notes)
+    return Reference(frame_of(columns, sum(map(len, blocks))), resolved, typing.whole, typing.dates, notes)
+
+
+def _refuse_faults(table: Table, blocks: list[Block]) -> None:
+    for block in blocks:
+        for line, cause in sorted(block.faults.items()):
+            raise DataError(f"{table.place(line)}: {cause}")
+    if not any(map(len, blocks)):
+        raise DataError(f"{table.title} has a header but no rows; reference data needs some")
 
 
 def _column(typing: Typing, block: Block, name: str) -> NDArray[Any]:

@@ -50,8 +50,7 @@ class Survey:
 
     def add(self, cells: Cells, lines: Ints) -> None:
         if cells.values.dtype != object:
-            self._add_numbers(cells.values, np.ones(len(cells.values), dtype=int))
-            self.has_decimals |= cells.values.dtype.kind == "f"
+            self._add_native(cells)
             return
         counts = np.bincount(cells.codes, minlength=len(cells.values))
         first = np.empty(len(counts), dtype=np.int64)
@@ -59,6 +58,11 @@ class Survey:
         if not self._add_plain(cells.values.tolist(), counts, first):
             for value, count, line in zip(cells.values, counts.tolist(), first.tolist(), strict=True):
                 self.counts[self._classify(value, line)] += count
+
+    def settle(self, decimal: str) -> None:
+        """Count numbers like 1.234 as fractions, if that is what the file's decimal mark makes them."""
+        self.has_fractions |= decimal in self.two_ways
+        self.has_decimals |= decimal in self.two_ways
 
     def only(self, *kinds: str) -> bool:
         """Whether the column has values, and all are of these kinds."""
@@ -87,9 +91,17 @@ class Survey:
             )
         return min(orders)
 
+    def _add_native(self, cells: Cells) -> None:
+        gaps = np.isin(cells.values, [n for text in self.missing for n in readings(text).values()])
+        self._add_numbers(np.where(gaps, np.nan, cells.values), np.ones(len(gaps), dtype=np.int8))
+        self.has_decimals |= cells.values.dtype.kind == "f"
+        if cells.decimal and cells.values.dtype.kind == "f":
+            self.marks[cells.decimal] += int(np.sum(cells.values > np.floor(cells.values)))
+
     def _add_numbers(self, numbers: Floats, counts: Ints) -> None:
         blank = np.isnan(numbers)
         self.counts.update(number=int(counts[~blank].sum()), blank=int(counts[blank].sum()))
+        self.has_decimals |= bool(np.any(np.abs(numbers) > 2**53))  # too large to hand over as integers
         self.has_fractions |= bool(np.any((numbers != np.round(numbers)) & ~blank))
 
     def _add_plain(self, texts: list[Any], counts: Ints, lines: Ints) -> bool:
@@ -102,11 +114,13 @@ class Survey:
         mark = "," if "," in joined else "."
         if (numbers := plain_numbers(texts, mark)) is None or any(m in joined for m in self.missing):
             return False
-        self._add_numbers(numbers, counts)
+        certain = joined.count(mark) - len(_TWO_WAYS.findall(joined))
+        self.marks[mark] += certain
+        has_decimals = certain > 0 or "e" in joined.lower()
+        self._add_numbers(numbers if has_decimals else np.trunc(numbers), counts)
+        self.has_decimals |= has_decimals
         self.has_text = True
-        self.has_decimals |= any(sign in joined for sign in ".,eE")
         self.zero_padded |= bool(_ZERO_PADDED.search(joined))
-        self.marks[mark] += joined.count(mark) - len(_TWO_WAYS.findall(joined))
         if match := _TWO_WAYS.search(joined):
             line = int(lines[joined.count("\0", 0, match.start())])
             self.two_ways.setdefault(mark, Example(line, self.name, match[1]))

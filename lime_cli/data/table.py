@@ -30,6 +30,7 @@ class Cells:
 
     values: NDArray[Any]  # float64, int64, or objects: str, int, float, bool, Timestamp, NaN
     codes: Ints
+    decimal: str | None = None  # the mark that numbers were written with, if they came from text
 
     @classmethod
     def of(cls, cells: NDArray[Any]) -> Cells:
@@ -89,7 +90,7 @@ class Block:
 
     lines: Ints  # where each row stands in the file
     columns: Mapping[str, Cells]
-    faults: Mapping[int, str] = field(default_factory=dict)  # by line: why it cannot be split into cells
+    faults: Mapping[int, str] = field(default_factory=dict)  # by line: why it is not a row of data
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -111,6 +112,7 @@ class Table(ABC):
         self.source = source
         self.title = str(source.path) if isinstance(source.path, InMemory) else source.path.name
         self.notes: list[str] = []
+        self.converted: set[str] = set()  # columns of text of which some blocks came as numbers
 
     @abstractmethod
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
@@ -135,7 +137,7 @@ class Table(ABC):
         found = matches(name, self.names)
         if not found:
             hint = did_you_mean(name, self.names) or f"; it has {listing(self.names)}"
-            raise DataError(f"{self.title} has no column {name}{hint}")
+            raise DataError(" ".join([f"{self.title} has no column {name}{hint}", *self.notes]))
         if len(found) > 1 or self.names.count(found[0]) > 1:
             raise DataError(f"{self.title} has more than one column named {name}; rename the others")
         return found[0]
@@ -154,6 +156,17 @@ class Table(ABC):
         return line
 
 
+def names_a_total(cell: object) -> bool:
+    return str(cell).strip().strip('":').lower() in ("total", "totals", "grand total", "sum")
+
+
+def total_fault(first_cells: Sequence[object], lines: Sequence[int]) -> dict[int, str]:
+    """The fault of a last row that sums up the others, and would otherwise pass for one of them."""
+    if len(lines) > 1 and names_a_total(first_cells[-1]) and first_cells[-1] not in first_cells[:-1]:
+        return {lines[-1]: "this looks like a row of totals; remove it"}
+    return {}
+
+
 def extent(cells: Sequence[str]) -> int:
     """The number of cells up to the last that is not blank."""
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1].strip()), 0)
@@ -169,10 +182,11 @@ def header_line(rows: Mapping[int, Sequence[str]]) -> int:
     fullest = sorted(count for count in filled.values() if count > 1)[-2:] or [1]
     widths = {line: extent(rows[line]) for line, count in filled.items() if 2 * count > fullest[0]}
     usual = median_high(widths.values())
-    return next(line for line, width in widths.items() if width >= usual or _names_only(rows[line], usual))
+    found = next(line for line, width in widths.items() if width >= usual)
+    # If every row has a cell too many, the header is the slightly shorter row just above.
+    short = widths.get(found - 1, 0) >= max(0.6 * usual, 2)
+    return found - 1 if short and _only_names(rows[found - 1]) and not _only_names(rows[found]) else found
 
 
-def _names_only(cells: Sequence[str], usual: int) -> bool:
-    """Whether a row is a header that is a little short, as when every row below has a cell too many."""
-    width = extent(cells)
-    return width >= max(usual * 0.6, 2) and all(cell.strip()[:1].isalpha() for cell in cells[:width])
+def _only_names(cells: Sequence[str]) -> bool:
+    return not any(cell.strip()[:1].isdigit() for cell in cells)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,19 +25,23 @@ def numeric_names(needs: Mapping[str, Need]) -> set[str]:
 class Typing:
     """How to read the wanted columns of one table. It is settled from all the blocks."""
 
-    def __init__(self, table: Table, needs: Mapping[str, Need], blocks: Iterable[Block]) -> None:
+    def __init__(
+        self, table: Table, needs: Mapping[str, Need], blocks: Iterable[Block], compared: Collection[str] = ()
+    ) -> None:
         self.table = table
         missing = frozenset(text.strip().lower() for text in table.source.missing)
-        self.surveys = {name: Survey(name, missing) for name, need in needs.items() if need.kind != "text"}
+        typed = [name for name, need in needs.items() if need.kind != "text"]
+        self.surveys = {name: Survey(name, missing) for name in (*typed, *compared)}
         for block in blocks:
             for name, survey in self.surveys.items():
                 survey.add(block.columns[name], block.lines)
         self.needs = {name: replace(need, kind=self._kind(name, need)) for name, need in needs.items()}
-        numeric = [s for name, s in self.surveys.items() if self.needs[name].kind == "number"]
-        self.notation = Notation(decimal_mark(table, numeric or self._numbered_levels()), missing=missing)
-        self.whole = frozenset(survey.name for survey in numeric if survey.is_whole)
+        self.notation = Notation(self._decimal_mark(), missing=missing)
+        for survey in self.surveys.values():
+            survey.settle(self.notation.decimal)
+        self.whole = frozenset(name for name in self._names("number") if self.surveys[name].is_whole)
         self.dates = frozenset(name for name in self._names("level") if self.surveys[name].only("datelike"))
-        self.notations = {name: self._notation(name) for name in self.surveys}
+        self.notations = {name: self._notation(name) for name in typed}
         self.levels = {
             name: Levels(needs[name].known, self.surveys[name], self.notations[name], table.has_types)
             for name in self._names("level")
@@ -51,6 +55,10 @@ class Typing:
             return (read_numbers if kind == "number" else read_dates)(cells, self.notations[name])
         values = read_texts(cells) if kind == "text" else self.levels[name].read(cells)
         return values, np.zeros(len(values), dtype=bool)
+
+    def misconverted(self) -> set[str]:
+        """Columns that began as numbers and proved to be levels, so their blocks must be read again."""
+        return self.table.converted.intersection(self._names("level"))
 
     def remedy(self, name: str) -> str:
         """What to do about a cell that is not of its column's kind."""
@@ -80,8 +88,12 @@ class Typing:
         stored_as_text = self.table.has_types and survey.has_text and not survey.counts["absent"]
         return (survey.zero_padded or stored_as_text) and survey.only("number") and not survey.has_decimals
 
-    def _numbered_levels(self) -> list[Survey]:
-        return [survey for survey in self.surveys.values() if survey.only("number")]
+    def _decimal_mark(self) -> str:
+        surveys = [self.surveys[name] for name in self._names("number")]
+        # Levels like 1.2 may be version numbers, so they have a say only if true numbers have none.
+        if not any(survey.marks.total() for survey in surveys):
+            surveys += [survey for survey in self.surveys.values() if survey.only("number")]
+        return decimal_mark(self.table, surveys)
 
     def _notation(self, name: str) -> Notation:
         need = self.needs[name]
@@ -97,7 +109,7 @@ class Typing:
             if asked[name] == Need() and self._holds_codes(survey):
                 yield f"{where} its digits are read as codes; give it `level: interval` if they are numbers."
             if not asked[name].known and survey.counts["absent"] and self.levels[name].type is str:
-                yield f"{where} NA, None or the like is read as a level; list it under `missing` if it is not."
+                yield f"{where} NA, ? or the like is read as a level; list it under `missing` if it is not."
 
 
 def frame_of(columns: Mapping[str, NDArray[Any]], length: int) -> pd.DataFrame:

@@ -1,0 +1,119 @@
+import hashlib
+from datetime import date
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lime_cli.data.columns import Need
+from lime_cli.data.readers import fingerprint
+from lime_cli.errors import DataError
+from lime_cli.spec.base import InMemory
+from lime_cli.spec.sources import Source
+from tests.data.reading import cells, queries, reference
+
+FRAME = pd.DataFrame(
+    {
+        "id": [101, 102, 103],
+        "rate": [0.1, np.nan, 1 / 8],
+        "job": ["Sales", None, "Office"],
+        "opened": pd.to_datetime(["2024-01-31", None, "1999-12-01"]),
+    }
+)
+
+
+def write(frame, path):
+    if path.suffix == ".xpt":
+        pytest.importorskip("pyreadstat").write_xport(frame, str(path))
+    else:
+        pytest.importorskip("pyarrow" if path.suffix == ".parquet" else "python_calamine")
+        (frame.to_parquet if path.suffix == ".parquet" else frame.to_excel)(path, index=False)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [None, "parquet", "xlsx", "xpt"])
+def test_every_format_gives_the_same_typed_frame(tmp_path, suffix):
+    data = write(FRAME, tmp_path / f"data.{suffix}") if suffix else FRAME
+    read, asked = reference(data), queries(data, id="id", rows=[1, 3])
+    assert cells(read.frame) == cells(FRAME)
+    assert [str(dtype) for dtype in read.frame.dtypes] == ["float64", "float64", "object", "object"]
+    assert (read.whole, read.needs["opened"].kind) == ({"id"}, "date")
+    assert (list(asked.ids), cells(asked.frame)) == (["101", "103"], cells(FRAME.iloc[[0, 2]]))
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("suffix", ["parquet", "xpt"])
+@pytest.mark.parametrize("count", [2000, 2100])
+def test_long_files_are_streamed_whole(tmp_path, suffix, count):
+    path = write(pd.DataFrame({"x": np.arange(count) / 4}), tmp_path / f"data.{suffix}")
+    assert queries(path).frame["x"].tolist() == [i / 4 for i in range(count)]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "xpt", "sas7bdat"])
+def test_a_damaged_file_is_named(save, suffix):
+    pytest.importorskip("pyreadstat")
+    with pytest.raises(DataError, match=f"cannot read broken.{suffix}"):
+        reference(save("a,b\n1,2\n", f"broken.{suffix}"))
+
+
+def test_a_workbook_with_a_title_and_several_sheets(tmp_path):
+    pytest.importorskip("python_calamine")
+    with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"Loans in 2024": []}).to_excel(book, sheet_name="Loans", index=False)
+        FRAME.to_excel(book, sheet_name="Loans", index=False, startrow=2)
+        FRAME.to_excel(book, sheet_name="Notes")
+    assert cells(reference(path, sheet="loans").frame) == cells(FRAME)
+    with pytest.raises(DataError, match="data in Loans, Notes; set `sheet`"):
+        reference(path)
+    with pytest.raises(DataError, match="row 4, column job: 'Sales'"):
+        reference(path, {"job": Need("number")}, sheet="Loans")
+
+
+def test_the_types_of_a_dataframe_are_respected_and_it_is_left_alone():
+    frame = pd.DataFrame(
+        {
+            "count": pd.array([1, None], dtype="Int64"),
+            "flag": [True, False],
+            "grade": pd.Categorical(["B", None]),
+            "postcode": ["10115", "80331"],
+            "price": [Decimal("1.5"), None],
+            "day": [date(2024, 1, 31), None],
+            7: [-999.0, 2.0],
+        },
+        index=pd.Index(["a", "b"], name="key"),
+    )
+    before = frame.copy(deep=True)
+    assert cells(reference(frame, missing="-999").frame) == {
+        "key": ["a", "b"],
+        "count": [1, None],
+        "flag": [True, False],
+        "grade": ["B", None],
+        "postcode": ["10115", "80331"],
+        "price": [1.5, None],
+        "day": [pd.Timestamp("2024-01-31"), None],
+        "7": [None, 2],
+    }
+    pd.testing.assert_frame_equal(frame, before)
+
+
+def test_fingerprints_follow_the_content(save):
+    assert fingerprint(Source(path=save("a\n1\n"))) == hashlib.sha256(b"a\n1\n").hexdigest()
+    frames = [FRAME, FRAME.copy(), FRAME.iloc[::-1], FRAME.rename(columns={"id": "key"})]
+    same, copy, *others = (fingerprint(Source(path=InMemory(frame))) for frame in frames)
+    assert same == copy and same not in others
+
+
+def test_hmeq_is_the_same_from_sas_and_from_csv(real_data):
+    pytest.importorskip("pyreadstat")
+    text = reference(real_data / "hmeq.csv").frame
+    sas = reference(real_data / "hmeq.sas7bdat", dict.fromkeys(text, Need())).frame
+    pd.testing.assert_frame_equal(sas, text, rtol=1e-9)
+    assert text["DEBTINC"].isna().sum() == 1267
+
+
+@pytest.mark.parametrize("name", ["sample.sas7bdat", "sample.xpt", "sample_bincompressed.sas7bdat"])
+def test_sas_dates_and_text(real_data, name):
+    pytest.importorskip("pyreadstat")
+    first = reference(real_data / "sas" / name).frame.iloc[0].tolist()
+    assert first[:4] == ["a", 1.1, pd.Timestamp("2018-05-06"), pd.Timestamp("2018-05-06 10:10:10")]
