@@ -3,46 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
 
+from lime_cli.errors import ModelError
+from lime_cli.models.adapters import _estimator
 from lime_cli.models.fast.preparation import Prepared
 from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.foreign import foreign_code
 from lime_cli.rows import Floats
 
 
-@dataclass(frozen=True, eq=False)
 class OwnPredict:
-    """Hands the remaining steps what the pipeline would have handed them."""
+    """Hands the remaining steps what the earlier ones would have: an array, a sparse matrix or a frame."""
 
-    steps: Sequence[Any]
-    outputs: Sequence[int]
-    example: Any  # what the earlier steps return: its container and type are kept
-    path = "level tables, then the estimator's own predict"
+    path = "level tables and the estimator's own predict"
     tolerance = 1e-10
 
-    def __post_init__(self) -> None:
-        dtypes = self.example.dtypes if isinstance(self.example, pd.DataFrame) else [self.example.dtype]
+    def __init__(self, steps: Sequence[Any], outputs: Sequence[int], example: Any) -> None:
+        dtypes = example.dtypes if isinstance(example, pd.DataFrame) else [example.dtype]
         if any(dtype != np.float64 for dtype in dtypes):
             raise Unsupported("the preprocessing does not end in double-precision numbers")
+        self._predict = _estimator(make_pipeline(*steps)).predict
+        self._outputs, self._example = list(outputs), example[:1].copy()
 
     def __call__(self, prepared: Prepared) -> Floats:
         data = self._like_example(prepared)
-        *transformers, final = self.steps
-        with foreign_code("The model failed"):
-            for step in transformers:
-                data = step.transform(data)
-            result = final.predict_proba(data) if hasattr(final, "predict_proba") else final.predict(data)
-        return np.asarray(result, dtype=np.float64).reshape(len(result), -1)[:, list(self.outputs)]
+        try:
+            with foreign_code("The model failed"):
+                result = np.asarray(self._predict(data), dtype=np.float64)
+        except ModelError as error:
+            raise Unsupported("the model refuses some rows") from error
+        return result.reshape(prepared.count, -1)[:, self._outputs]
 
     def _like_example(self, prepared: Prepared) -> Any:
-        if sparse.issparse(self.example):
-            return type(self.example)(prepared.sparse())
-        if isinstance(self.example, pd.DataFrame):
-            return pd.DataFrame(prepared.dense(), columns=self.example.columns, copy=False)
+        if sparse.issparse(self._example):
+            return type(self._example)(prepared.sparse())
+        if isinstance(self._example, pd.DataFrame):
+            return pd.DataFrame(prepared.dense(), columns=self._example.columns, copy=False)
         return prepared.dense()

@@ -152,8 +152,7 @@ class _Trial:
         if not np.array_equal(features, as_matrix(scorer.preparation.transform(self.check)), equal_nan=True):
             raise Unsupported("a check found other features than the model's own")
         expected, found = self.plain.score(self.check), scorer.score_fast(self.check)
-        if not (
-            np.abs(found - expected) <= scorer.predictor.tolerance * np.abs(expected).max(axis=(0, 1))
-        ).all():
+        scale = 1 if self.plain.model.is_classifier else np.abs(expected).max(axis=(0, 1))
+        if not (np.abs(found - expected) <= scorer.predictor.tolerance * scale).all():
             raise Unsupported("a check found other predictions than the model's own")
         return scorer

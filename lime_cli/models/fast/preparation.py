@@ -6,7 +6,8 @@ through the model's own steps, and is looked up from then on.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -26,7 +27,7 @@ from lime_cli.rows import Codes, Column, Floats, Ints, Numbers, Objects, Rows
 # Past this, some libraries refuse a number and others take it for infinity.
 LARGEST = float(np.finfo(np.float32).max)
 _MOST_TABLE_CELLS = 1 << 24
-_MISSING = np.array([np.nan], dtype=object)
+_MOST_NUMBERS_AS_LEVELS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +79,7 @@ class Preparation:
         self.model = model
         self.steps: list[Any] = []
         self.obstacle = ""  # why the run ends before the last of the steps
-        keys = model.columns or range(len(names))
+        keys = range(model.width) if model.width else names
         self.features = [Feature(at, None if key in model.categorical else ()) for at, key in enumerate(keys)]
         try:
             for step in steps:
@@ -88,13 +89,16 @@ class Preparation:
             self.obstacle = str(obstacle)
         sources = np.array([feature.source for feature in self.features])
         self._inputs = {
-            name: _Input(np.flatnonzero(sources == at), self.features) for at, name in enumerate(names)
+            name: _Input(np.flatnonzero(sources == at), self.features)
+            for at, name in enumerate(names)
+            if name not in model.unused
         }
+        self._lock = threading.Lock()  # a cluster worker's threads share the tables
 
     def transform(self, rows: Rows) -> Any:
         """What the steps themselves make of the rows."""
         data = build_frame(self.model, rows)
-        if self.steps and not self.model.columns:
+        if self.steps and self.model.width:
             data = data.to_numpy()
         for step in self.steps:
             data = step.transform(data)
@@ -102,34 +106,46 @@ class Preparation:
 
     def prepare(self, rows: Rows) -> Prepared:
         """Raises Unsupported for rows that the model may refuse."""
-        columns = {name: self._inputs[name].recode(column) for name, column in rows.columns.items()}
-        new = {name: self._inputs[name].new_levels(column) for name, column in columns.items()}
-        if any(map(len, new.values())):
-            self._learn(rows, {name: levels for name, levels in new.items() if len(levels)})
+        columns = {name: known.recode(rows.columns[name]) for name, known in self._inputs.items()}
         prepared = Prepared(rows.shape, len(self.features), {}, [])
-        for name, column in columns.items():
-            if isinstance(column, Numbers):
-                prepared.numbers.update(self._inputs[name].numbers(column.values))
-            elif len(self._inputs[name].positions):
-                prepared.lookups.append((self._inputs[name].table(column.levels), column.codes))
+        with self._lock:
+            self._learn(rows, columns)
+            for known, column in zip(self._inputs.values(), columns.values(), strict=True):
+                if isinstance(column, Numbers):
+                    prepared.numbers.update(known.numbers(column.values))
+                elif len(known.positions):
+                    prepared.lookups.append((known.table(column.levels), column.codes))
         return prepared
 
-    def _learn(self, rows: Rows, new: Mapping[str, Objects]) -> None:
+    def _learn(self, rows: Rows, columns: Mapping[str, Column]) -> None:
+        """Send the levels that are new through the model, with the other inputs as in the first row."""
+        found = {name: self._inputs[name].new_codes(column) for name, column in columns.items()}
+        new = {name: codes for name, codes in found.items() if len(codes)}
+        if not new:
+            return
         count = max(map(len, new.values()))
         if count * len(self.features) > _MOST_TABLE_CELLS:
             raise Unsupported("an input has too many levels")
         held = {name: _first_value(column) for name, column in rows.columns.items()}
-        varied = {name: Codes(np.arange(count)[None] % len(levels), levels) for name, levels in new.items()}
-        probe = Rows((1, count), held | varied)
+        varied = {
+            name: _with_codes(columns[name], np.resize(codes, (1, count))) for name, codes in new.items()
+        }
+        matrix = self._features(Rows((1, count), held | varied))
+        for name, codes in new.items():
+            column = columns[name]
+            self._inputs[name].remember(
+                column.levels[codes] if isinstance(column, Codes) else [np.nan], matrix
+            )
+
+    def _features(self, rows: Rows) -> Floats:
         try:
-            ModelScorer(self.model, []).score(probe)  # only the whole model knows what it refuses
+            ModelScorer(self.model, []).score(rows)  # only the whole model knows what it refuses
             with foreign_code("The features are not all numbers"):
-                matrix = as_matrix(self.transform(probe))
+                matrix = as_matrix(self.transform(rows))
         except ModelError as error:
             raise Unsupported("some values do not turn into numbers that the model takes") from error
         _checked_extremes(matrix)
-        for name, levels in new.items():
-            self._inputs[name].remember(levels, matrix)
+        return matrix
 
 
 class _Input:
@@ -146,24 +162,23 @@ class _Input:
         if isinstance(column, Codes) or None not in self._operations:
             return column
         codes, levels = pd.factorize(column.values.ravel(), use_na_sentinel=False)
-        whole = column.whole and np.array_equal(levels, np.rint(levels))
-        return Codes(
-            codes.reshape(column.values.shape), levels.astype(int if whole else float).astype(object)
-        )
+        if len(levels) > _MOST_NUMBERS_AS_LEVELS:
+            raise Unsupported("an interval input is encoded as if it were nominal")
+        typed = levels.astype(int if column.whole and (levels % 1 == 0).all() else float)
+        return Codes(codes.reshape(column.values.shape), typed.astype(object))
 
-    def new_levels(self, column: Column) -> Objects:
-        """The levels that some row has, and that have not been through the model."""
+    def new_codes(self, column: Column) -> Ints:
+        """The levels in use that have not been through the model. For numbers, level 0 is the missing value."""
         if len(self._known) * (len(self.positions) + 100) > _MOST_TABLE_CELLS:  # ids, say: keep memory flat
             self._known, self._last = {}, None
         if isinstance(column, Numbers):
-            is_new = _key(np.nan) not in self._known and np.isnan(column.values.min())
-            return _MISSING[: int(is_new)]
+            return np.flatnonzero(_key(np.nan) not in self._known and np.isnan(column.values.min()))
         new = np.array([_key(level) not in self._known for level in column.levels])
         if new.any():
             new &= np.bincount(column.codes.ravel(), minlength=len(new)) > 0
-        return column.levels[new]
+        return np.flatnonzero(new)
 
-    def remember(self, levels: Objects, matrix: Floats) -> None:
+    def remember(self, levels: Iterable[Any], matrix: Floats) -> None:
         self._known.update(zip(map(_key, levels), matrix[:, self.positions], strict=False))
         self._last = None
 
@@ -204,6 +219,10 @@ def _as_numbers(values: pd.Series) -> Any:
 def _key(level: Any) -> Hashable:
     """Keeps 1 and True apart, and makes one NaN equal to another."""
     return type(level), level if level == level else None
+
+
+def _with_codes(column: Column, codes: Ints) -> Column:
+    return Codes(codes, column.levels) if isinstance(column, Codes) else Numbers(np.full((1, 1), np.nan))
 
 
 def _first_value(column: Column) -> Column:

@@ -25,7 +25,7 @@ _LINKS: dict[str, links.Link] = {
     **dict.fromkeys(("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror"), links.identity),
     **dict.fromkeys(("reg:squaredlogerror", "reg:quantileerror"), links.identity),
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), links.exponential),
-    **dict.fromkeys(("binary:logistic", "multi:softprob"), links.probabilities),
+    **dict.fromkeys(("binary:logistic", "multi:softprob", "multi:softmax"), links.probabilities),
 }
 # LightGBM reads anything this small as zero.
 _LIGHTGBM_ZERO = float(np.float32(1e-35))
@@ -99,9 +99,10 @@ def _histogram_tree(predictor: Any, score: int) -> Tree:
 
 
 def _xgboost(model: Any, sparse: bool) -> Ensemble:
-    booster = model.get_booster() if hasattr(model, "get_booster") else model
-    best = booster.attr("best_iteration")
-    learner = json.loads((booster if best is None else booster[: int(best) + 1]).save_raw("json"))["learner"]
+    booster = model
+    if hasattr(model, "get_booster"):  # unlike a bare Booster, it stops at its best iteration
+        booster = model.get_booster()[: getattr(model, "best_iteration", -1) + 1 or None]
+    learner = json.loads(booster.save_raw("json"))["learner"]
     if learner["gradient_booster"]["name"] != "gbtree":
         raise Unsupported(f"XGBoost's {learner['gradient_booster']['name']} booster is not plain trees")
     content, settings = learner["gradient_booster"]["model"], learner["learner_model_param"]

@@ -55,7 +55,7 @@ def load(_: Any, array: Any, at: Any, count: Any) -> Intrinsic:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, array, args[0], args[1], context.get_value_type(vector))
-        return builder.load(address, align=1, typ=context.get_value_type(vector))
+        return builder.load(address, align=1)
 
     return vector(array, types.intp, count), generate
 
