@@ -21,7 +21,7 @@ from lime_cli.data.table import Cells, objects
 from lime_cli.rows import Bools, Floats
 
 Kind = Literal["number", "level", "text", "date", "auto"]
-_INTEGER = re.compile(r"\s*[+-]?[0-9]{1,400}\s*")
+_INTEGER = re.compile(r"\s*[+-]?[0-9]{1,300}\s*")
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 

@@ -41,7 +41,7 @@ def is_missing(text: str) -> bool:
 
 def readings(text: str) -> dict[str, float]:
     """The number that a text means under each decimal mark that can read it: 1.234 has two."""
-    text = text.strip() if len(text) < 400 else ""
+    text = text.strip() if len(text) < 1000 else ""
     if not text.isascii() or "$" in text:
         text = _MONEY.sub(r"\1\2", text.translate(_LOOK_ALIKES))
     if negative := _NEGATIVE.fullmatch(text):

@@ -181,11 +181,17 @@ def decimal_mark(table: Table, surveys: Collection[Survey]) -> str:
     for mark, other in (".,", ",."):
         if marks[mark] > _STRAY_RATIO * marks[other]:
             return mark
+    if marks:
+        point, comma = (next(survey.name for survey in surveys if survey.marks[mark]) for mark in ".,")
+        raise DataError(
+            f"{table.title} has decimal points in column {point} and decimal commas in column {comma}; "
+            'use one kind, or set `decimal` to "." or ","'
+        )
     doubts = [
         example
         for survey in surveys
         for separator, example in survey.two_ways.items()
-        if marks or separator != table.usual_decimal
+        if separator != table.usual_decimal
     ]
     if doubts:
         line, column, text = min(doubts)
@@ -193,4 +199,4 @@ def decimal_mark(table: Table, surveys: Collection[Survey]) -> str:
             f"{table.place(line)}, column {column}: {text!r} may have decimals or thousands, and the rest "
             'of the file does not tell; set `decimal` to "." or ","'
         )
-    return "," if marks[","] > marks["."] else "."
+    return "."

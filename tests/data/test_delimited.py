@@ -95,6 +95,7 @@ def test_narrow_files(save, text, expected):
         (b"a,b\n" + b"1,x\n" * 5000 + b"2,Z\xfcrich\n", "line 5002: the text is not utf-8; set `encoding`"),
         ("a,b\n1,2\n".encode("utf-16"), "`encoding`"),
         ("a,b\n1,2\n".encode("utf-16-le"), "`encoding`"),
+        ("a;b\n1.5;2,5\n", "decimal points in column a and decimal commas in column b"),
         ("a,a\n1,2\n", "more than one column named a"),
         ("a,b\n", "no rows"),
         ("", "it is empty"),

@@ -13,8 +13,17 @@ from lime_cli.spec.sources import Source
 from tests.data.reading import cells, query_file, reference
 
 NUMBERS = ["1", "-20", "0", "2.5", "0.125", "1e3", "", "NA", ".", "007", " 4 ", '"5"', "inf", "9" * 30]
-OTHERS = ['"2,5"', "x", "X ", '"a,""b"', '5" x', '"\n"', "true", "31/01/2024", "01/02/03", "é", "9" * 350]
-PIECES = [*NUMBERS, *OTHERS, "1.100", *',;\t|"\n\n\r \0\ufeff', "Total", "sep=;", "2024-01-31T10:00Z"]
+OTHERS = ["x", "X ", '"a,""b"', '5" x', '"\n"', "true", "31/01/2024", "01/02/03", "é", "9" * 350]
+PIECES = [
+    *NUMBERS,
+    *OTHERS,
+    "1.100",
+    '"2,5"',
+    *',;\t|"\n\n\r \0\ufeff',
+    "Total",
+    "sep=;",
+    "2024-01-31T10:00Z",
+]
 NEEDS = [
     *map(Need, ["auto", "number", "level", "text", "date"]),
     Need("level", (1, 2)),
