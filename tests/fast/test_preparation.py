@@ -5,7 +5,7 @@ import pytest
 from sklearn import linear_model, preprocessing, svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
-from sklearn.decomposition import PCA
+from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.model_selection import GridSearchCV
@@ -106,7 +106,7 @@ def test_features_are_equal_to_the_last_bit(name):
         (MLPClassifier(5, activation="tanh", max_iter=20), "binary", "own predict"),
         (svm.SVC(), "binary", "own predict"),
         (CalibratedClassifierCV(svm.LinearSVC(dual=False), cv=2), "multiclass", "own predict"),
-        (make_pipeline(PCA(3, svd_solver="arpack"), linear_model.Ridge()), "regression", "own predict"),
+        (make_pipeline(TruncatedSVD(3), linear_model.Ridge()), "regression", "own predict"),
     ],
     ids=str,
 )

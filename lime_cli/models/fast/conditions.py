@@ -12,12 +12,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from lime_cli.models.fast.steps import Unsupported
 from lime_cli.rows import Bools, Floats, Ints
 
 # Slots with no row, with every row, and for marks that nobody reads.
 EMPTY, FULL, SPARE = 0, 1, 2
 _MOST_CUTS_WITH_ONE_DIGIT = 48
 _CELLS_FOR_EACH_CUT = 8
+_MOST_MEMBERS_ON_AVERAGE = 4000  # with larger sets, joining them takes as long as the library would
 
 
 class Bins:
@@ -29,7 +31,7 @@ class Bins:
         # Equal cells, most with no more than one cut, and the number of cuts before each.
         cells = _CELLS_FOR_EACH_CUT * len(self.cuts)
         usable = cuts[np.abs(cuts) < 1e38]
-        self.start, end = (usable[0], usable[-1]) if len(usable) else (0.0, 0.0)
+        self.start, end = map(float, usable[[0, -1]] if len(usable) else (0, 0))
         self.scale = cells / max(end - self.start, 1e-30)
         places = np.clip((np.clip(cuts, -1e39, 1e39) - self.start) * self.scale, 0, cells).astype(np.int64)
         self.guesses = np.searchsorted(places, np.arange(cells + 2)).astype(np.uint32)
@@ -41,8 +43,8 @@ class Conditions:
     def __init__(self) -> None:
         self.count = SPARE + 1
         self.bins: dict[int, Bins] = {}
-        # Once the rows are marked, each second slot is joined into the first, in this order.
-        self.unions: list[tuple[int, int]] = []
+        # Pairs of slots. Once the rows are marked, the second of each is joined into the first, in order.
+        self.unions: list[Ints] = [np.empty((0, 2), dtype=np.int64)]
 
     def add_thresholds(self, feature: int, thresholds: Floats, missing_left: Bools) -> Ints:
         """The four slots of each split."""
@@ -61,6 +63,8 @@ class Conditions:
         self, feature: int, sets: Sequence[Ints], missing_left: Bools, below: Callable[[Floats], Floats]
     ) -> Ints:
         """The four slots of each split. `below` gives the largest number short of a category."""
+        if sum(map(len, sets)) > _MOST_MEMBERS_ON_AVERAGE * len(sets):
+            raise Unsupported("the trees split on very large sets of categories")
         categories = np.unique(np.concatenate(sets)).astype(np.float64)
         slots = self._allocate(len(categories))
         marks = np.full((2 * len(categories) + 1, 2), SPARE)
@@ -68,24 +72,22 @@ class Conditions:
         cuts = np.column_stack([below(categories), below(categories + 1)]).ravel()
         tests = np.full((len(sets), 4), EMPTY)
         tests[:, 3] = self._add_bins(feature, cuts, marks, missing_left)
-        members = [tuple(slots[np.searchsorted(categories, chosen)]) for chosen in sets]
-        joined = {sources: self._join(sources) for sources in dict.fromkeys(members)}
-        tests[:, 0] = [joined[sources] for sources in members]
+        tests[:, 0] = self._allocate(len(sets))
+        for target, members in zip(tests[:, 0], sets, strict=True):
+            self._join(target, slots[np.searchsorted(categories, members)])
         return tests
 
     def _allocate(self, count: int) -> Ints:
         self.count += count
         return np.arange(self.count - count, self.count)
 
-    def _join(self, sources: Sequence[int]) -> int:
-        [slot] = self._allocate(1)
-        self.unions += [(slot, source) for source in sources]
-        return int(slot)
+    def _join(self, targets: Ints, sources: Ints) -> None:
+        self.unions.append(np.column_stack(np.broadcast_arrays(targets, sources)))
 
     def _at_least(self, largest: int) -> Ints:
         """The slots for a digit being at least 0, 1, ... largest + 1."""
         slots = self._allocate(largest)
-        self.unions += zip(slots[-2::-1], slots[:0:-1], strict=True)
+        self._join(slots[-2::-1], slots[:0:-1])
         return np.concatenate([[FULL], slots, [EMPTY]])
 
     def _add_bins(self, feature: int, cuts: Floats, marks: Ints, missing_left: Bools) -> Ints:

@@ -14,6 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from lime_cli.models.fast.conditions import EMPTY, FULL
+from lime_cli.models.fast.leaves import MOST_BITS
 from lime_cli.models.fast.vectors import add_times, any_bit, load, rectified_dot, shift_in, store
 from lime_cli.rows import Floats, Ints
 
@@ -82,9 +83,12 @@ def add_trees(
     scores: Floats,
     first_row: int,
 ) -> None:
-    """Add the values of the leaves that the rows of a tile reach. `leaves` describes the groups."""
-    planes = stack[-16:]
-    leaves = np.empty((4, TILE), np.uint16)
+    """Add the values of the leaves that the rows of a tile reach.
+
+    The groups come in fours, so that a row's total is read and written once for four look-ups.
+    """
+    planes = stack[-MOST_BITS:]
+    leaves = np.zeros((4, TILE), np.uint16)
     for at in range(0, len(groups), 4):
         for member in range(4):
             group = groups[at + member]
@@ -135,7 +139,7 @@ def _walk(bitsets: Bitsets, nodes: Records, roots: Ints, stack: Bitsets, planes:
 def _read_numbers(planes: Bitsets, bits: int, numbers: Ints) -> None:
     """From a bitset for each binary digit to a number for each row."""
     for word in range(WORDS):
-        number = load(numbers, 0, 64) ^ load(numbers, 0, 64)
+        number = load(numbers, 0, 64) ^ load(numbers, 0, 64)  # zeros
         for plane in range(bits):
             number = shift_in(number, planes[np.uint64(bits - 1 - plane), word])
         store(numbers, word * 64, number)
@@ -143,7 +147,7 @@ def _read_numbers(planes: Bitsets, bits: int, numbers: Ints) -> None:
 
 @_compiled
 def add_network(numbers: Floats, codes: Ints, hidden: Floats, output: Floats, scores: Floats) -> None:
-    """Add what the hidden units contribute. `hidden` holds the bias, the numbers' weights, then the levels'."""
+    """Add what the hidden units contribute. `hidden` has the bias, then a row for each number and level."""
     for block in range(len(hidden)):
         terms, weights = hidden[block], output[block]
         for row in range(scores.shape[1]):
@@ -159,5 +163,5 @@ def add_network(numbers: Floats, codes: Ints, hidden: Floats, output: Floats, sc
 def aligned(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
     """Zeros of eight bytes each that start on a cache line, so that no vector straddles two."""
     size = int(np.prod(shape))
-    room = np.zeros(size + 7, dtype=dtype)
+    room: NDArray[Any] = np.zeros(size + 7, dtype=dtype)
     return room[-room.ctypes.data % 64 // 8 :][:size].reshape(shape)

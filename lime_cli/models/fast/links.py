@@ -22,7 +22,8 @@ def exponential(scores: Floats, outputs: list[int]) -> Floats:
 def probabilities(scores: Floats, outputs: list[int]) -> Floats:
     """The logistic function of one score, which stands for two classes, or the softmax of several."""
     if len(scores) == 1:
-        return 1 / (1 + np.exp(np.array([[1.0], [-1.0]])[outputs] * scores))
-    odds = np.exp(scores - scores.max(axis=0))
-    shares: Floats = odds[outputs] / odds.sum(axis=0)
+        shares: Floats = 1 / (1 + np.exp(np.array([[1.0], [-1.0]])[outputs] * scores))
+    else:
+        odds = np.exp(scores - scores.max(axis=0))
+        shares = odds[outputs] / odds.sum(axis=0)
     return shares

@@ -35,8 +35,8 @@ class CompiledNetwork:
         codes = np.empty((len(prepared.lookups), *prepared.shape), dtype=np.uint32)
         for grid, feature in zip(numbers, prepared.numbers.values(), strict=True):
             grid[:] = feature()
-        for grid, (table, level_codes) in zip(codes, prepared.lookups, strict=True):
-            np.add(level_codes, sum(map(len, terms)), out=grid, dtype=np.uint32, casting="unsafe")
+        for rows, (table, levels) in zip(codes, prepared.lookups, strict=True):
+            np.add(levels, sum(map(len, terms)), out=rows, dtype=np.uint32, casting="unsafe")
             terms.append(table.values @ self._hidden[table.features])
         count = prepared.count
         scores = np.repeat(self._output_bias[:, None].astype(np.float64), count, axis=1)

@@ -7,7 +7,7 @@ through the model's own steps, and is looked up from then on.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -23,6 +23,8 @@ from lime_cli.models.foreign import foreign_code
 from lime_cli.models.frames import build_frame
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Codes, Column, Floats, Ints, Numbers, Objects, Rows
+
+Key = tuple[type, Any]
 
 # Past this, some libraries refuse a number and others take it for infinity.
 LARGEST = float(np.finfo(np.float32).max)
@@ -58,7 +60,9 @@ class Prepared:
         for position, feature in self.numbers.items():
             matrix[position] = feature()
         for table, codes in self.lookups:
-            matrix[table.features] = table.values.T.take(codes, axis=1)
+            picks = np.broadcast_to(codes, self.shape).astype(np.intp)
+            for position, values in zip(table.features, table.values.T, strict=True):
+                values.take(picks, out=matrix[position], mode="clip")  # other modes write to a buffer first
         return matrix.reshape(self.width, -1).T
 
     def sparse(self) -> Any:
@@ -154,8 +158,8 @@ class _Input:
     def __init__(self, positions: Ints, features: Sequence[Feature]) -> None:
         self.positions = positions
         self._operations = [features[position].operations for position in positions]
-        self._known: dict[Hashable, Floats] = {}
-        self._last: tuple[list[Hashable], Table] | None = None
+        self._known: dict[Key, Floats] = {}
+        self._last: tuple[list[Key], Table] | None = None
 
     def recode(self, column: Column) -> Column:
         """Numbers that meet an encoder are levels."""
@@ -168,7 +172,7 @@ class _Input:
         return Codes(codes.reshape(column.values.shape), typed.astype(object))
 
     def new_codes(self, column: Column) -> Ints:
-        """The levels in use that have not been through the model. For numbers, level 0 is the missing value."""
+        """The levels in use that have not been through the model. For numbers, 0 stands for missing."""
         if len(self._known) * (len(self.positions) + 100) > _MOST_TABLE_CELLS:  # ids, say: keep memory flat
             self._known, self._last = {}, None
         if isinstance(column, Numbers):
@@ -216,7 +220,7 @@ def _as_numbers(values: pd.Series) -> Any:
     return values.to_numpy(dtype=np.float64)
 
 
-def _key(level: Any) -> Hashable:
+def _key(level: Any) -> Key:
     """Keeps 1 and True apart, and makes one NaN equal to another."""
     return type(level), level if level == level else None
 

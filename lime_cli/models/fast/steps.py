@@ -156,7 +156,7 @@ def _discretizer(step: Any, features: Features) -> Features:
         return np.searchsorted(edges[1:-1], values, side="right").astype(np.float64)
 
     def is_bin(values: Floats, number: int) -> Floats:
-        return (values == number).astype(np.float64)
+        return np.where(values == number, 1.0, 0.0)
 
     if step.dtype not in (None, np.float64):
         raise Unsupported("KBinsDiscretizer works in single precision")

@@ -3,6 +3,7 @@
 Nothing here checks bounds. `at` counts elements from the start of a C-contiguous array.
 """
 
+# mypy: disable-error-code="misc, untyped-decorator"
 from __future__ import annotations
 
 import operator
@@ -11,7 +12,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Generator = Callable[[Any, Any, Any, Any], Any]
@@ -20,14 +20,14 @@ Intrinsic = tuple[Any, Generator]
 _LANE = ir.IntType(32)
 
 
-class Vector(types.Type):  # type: ignore[misc]
+class Vector(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
         super().__init__(f"Vector({dtype}, {count})")
 
 
 @register_model(Vector)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.count))
@@ -51,6 +51,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, v
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, at: Any, count: Any) -> Intrinsic:
+    """`count` elements, a constant."""
     vector = Vector(array.dtype, count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -73,21 +74,20 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_LANE, count)(None))
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [a.type for a in args]), name),
-        args,
-    )
+def _halves(builder: Any, vector: Any) -> list[Any]:
+    half = vector.type.count // 2
+    lanes = (ir.VectorType(_LANE, half)(list(range(at, at + half))) for at in (0, half))
+    return [builder.shuffle_vector(vector, vector, part) for part in lanes]
 
 
 @intrinsic
 def any_bit(_: Any, vector: Any) -> Intrinsic:
+    """Whether any of a power of two of words, eight or more, is not zero."""
+
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         words = args[0]
         while words.type.count > 8:
-            half = words.type.count // 2
-            lanes = (ir.VectorType(_LANE, half)(list(range(at, at + half))) for at in (0, half))
-            words = builder.or_(*(builder.shuffle_vector(words, words, part) for part in lanes))
+            words = builder.or_(*_halves(builder, words))
         flags = builder.bitcast(builder.icmp_unsigned("!=", words, words.type(None)), ir.IntType(8))
         return builder.icmp_unsigned("!=", flags, flags.type(0))
 
@@ -122,20 +122,10 @@ def rectified_dot(_: Any, vector: Any, weights: Any) -> Intrinsic:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         zero = args[0].type(None)
-        product = builder.fmul(
-            builder.select(builder.fcmp_ordered(">", args[0], zero), args[0], zero),
-            args[1],
-            flags=["contract"],
-        )
-        total = _call(
-            builder,
-            f"llvm.vector.reduce.fadd.v{vector.count}f64",
-            ir.DoubleType(),
-            ir.DoubleType()(-0.0),
-            product,
-        )
-        total.fastmath.add("reassoc")
-        total.fastmath.add("contract")
-        return total
+        active = builder.select(builder.fcmp_ordered(">", args[0], zero), args[0], zero)
+        terms = builder.fmul(active, args[1], flags=["contract"])
+        while terms.type.count > 1:
+            terms = builder.fadd(*_halves(builder, terms), flags=["contract"])
+        return builder.extract_element(terms, _LANE(0))
 
     return types.float64(vector, weights), generate
