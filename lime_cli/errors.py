@@ -77,8 +77,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {spellings[close[0]]}?" if close else ""
 
 
-def listing(names: Iterable[object], most: int = 12) -> str:
+def listing(names: Iterable[object], most: int = 12, separator: str = ", ") -> str:
     """Names joined for a message, cut short when there are many."""
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    return separator.join(texts[:most]) + rest

@@ -32,6 +32,11 @@ class Numbers:
     # The model knows this column as integers.
     whole: bool = False
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether every query has the same values."""
+        return len(self.values) == 1
+
 
 @dataclass(frozen=True, eq=False)
 class Codes:
@@ -39,6 +44,10 @@ class Codes:
 
     codes: Ints
     levels: Objects  # may hold levels that no row uses
+
+    @property
+    def is_shared(self) -> bool:
+        return len(self.codes) == 1
 
 
 Column = Numbers | Codes
@@ -80,7 +89,8 @@ def _column(values: pd.Series) -> Column:
 
 
 def _take(column: Column, queries: Ints | slice) -> Column:
+    if column.is_shared:
+        return column
     if isinstance(column, Numbers):
-        shared = len(column.values) == 1
-        return column if shared else Numbers(column.values[queries], column.order, column.whole)
-    return column if len(column.codes) == 1 else Codes(column.codes[queries], column.levels)
+        return Numbers(column.values[queries], column.order, column.whole)
+    return Codes(column.codes[queries], column.levels)

@@ -12,12 +12,14 @@ import pandas as pd
 from lime_cli.data.inputs import Input
 from lime_cli.errors import did_you_mean, listing
 from lime_cli.plan import RunPlan
-from lime_cli.rows import Floats, Objects, Rows
+from lime_cli.rows import Floats, Ints, Objects, Rows
 from lime_cli.spec.base import matches
 from lime_cli.tables import Piece
 
 # Rows to a model call: enough to hide the cost of the call, few enough to bound memory.
 ROWS_PER_CALL = 160_000
+# Probabilities of 0 and 1 have no log-odds, so these stop here.
+LOG_ODDS_LIMIT = 27.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,7 @@ class Setting:
     # spec's scale. Raises ModelError otherwise.
     predict: Callable[[Rows], Floats]
     targets: tuple[str, ...]
+    is_probability: bool  # whether predictions are a classifier's probabilities
     # In an order that does not depend on the order of the spec or of the files, so draws do not either.
     inputs: tuple[Input, ...]
     # The names of the inputs in the order that tables list them.
@@ -62,7 +65,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, queries: slice) -> Batch:
+    def take(self, queries: Ints | slice) -> Batch:
         return Batch(
             self.ids[queries], self.rows.take(queries), self.predictions[queries], self.flags[queries]
         )
@@ -76,11 +79,15 @@ class Analysis(Protocol):
         """The names of the tables that it fills."""
 
     @property
+    def batch_size(self) -> int:
+        """The most queries to give it at once."""
+
+    @property
     def rows_per_query(self) -> int:
         """About how many rows it scores for one query."""
 
     def analyse(self, batch: Batch) -> Mapping[str, Piece]:
         """Rows for each of its tables, in query order.
 
-        On a ModelError or DataError the caller tries the queries singly, and rejects those that fail.
+        On a ModelError or DataError the caller splits the batch, and rejects the queries that fail alone.
         """

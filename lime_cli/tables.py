@@ -19,6 +19,11 @@ FLAG_SEPARATOR = "; "
 Piece = Mapping[str, NDArray[Any]]
 
 
+def joined(pieces: Sequence[Piece]) -> Piece:
+    """One or more pieces with the same columns, one after another."""
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """A table's file name, its title, and the type of each column. Empty text is "", an empty float NaN."""
@@ -28,9 +33,11 @@ class Table:
     columns: Mapping[str, type]
 
     def frame(self, pieces: Sequence[Piece] = ()) -> pd.DataFrame:
-        """The pieces one after another, with this table's columns in order."""
+        """The pieces one after another, with this table's columns first and then any others."""
         columns = {}
-        for name, kind in self.columns.items():
+        others = [name for name in pieces[0] if name not in self.columns] if pieces else []
+        for name in (*self.columns, *others):
+            kind = self.columns.get(name)
             dtype = object if kind is str else kind
             parts = [np.asarray(piece[name], dtype=dtype) for piece in pieces]
             columns[name] = pd.Series(np.concatenate(parts) if parts else [], dtype=dtype)
@@ -95,20 +102,30 @@ SWEEP = _table(
     EffectiveSampleSize=float,
     SignChanges=bool,
 )
-LOCAL_FIT = _table(
-    "local_fit",
-    "Local Fit",
+# A column for each input follows these.
+SAMPLES = _table(
+    "samples", "Generated Rows", QueryID=str, Target=str, Distance=float, Weight=float, Prediction=float
+)
+OUT_OF_RANGE = _table(
+    "out_of_range",
+    "Generated Values Outside the Reference Range",
     QueryID=str,
     Target=str,
     Variable=str,
-    Value=float,
-    ModelPrediction=float,
-    ExplainerPrediction=float,
-    Weight=float,
-    IsQueryValue=bool,
+    Share=float,
 )
-# Its columns depend on the inputs, so it is the one table that is passed around as a DataFrame only.
-SAMPLES = _table("samples", "Generated Rows", QueryID=str, Target=str, Distance=float, Weight=float)
+INPUTS = _table(
+    "inputs",
+    "Inputs",
+    Variable=str,
+    Level=str,
+    Mean=float,
+    StdDev=float,
+    Min=float,
+    Max=float,
+    Distinct=int,
+    MissingShare=float,
+)
 
 # The model's own curves, and answers drawn from them.
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.rows import Floats, Ints, Objects
+from lime_cli.rows import Bools, Floats, Ints, Objects
 from lime_cli.tables import MISSING_LEVEL
 
 
@@ -40,6 +40,10 @@ class Interval:
     def legal(self, values: Floats) -> Floats:
         """The nearest legal values."""
         return np.clip(np.round(values) if self.integer else values, self.min, self.max)
+
+    def is_outside(self, values: Floats) -> Bools:
+        """Which values lie beyond the reference range."""
+        return (values < self.values[0]) | (values > self.values[-1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -116,7 +116,9 @@ def _group(group: InputGroup) -> Faults:
 @_reads("input")
 def _input_count(spec: Spec) -> Faults:
     if spec.input and spec.kind == "table":
-        yield from size_faults(spec, sum(1 if group.one_hot else len(group.variables) for group in spec.input))
+        yield from size_faults(
+            spec, sum(1 if group.one_hot else len(group.variables) for group in spec.input)
+        )
 
 
 def size_faults(spec: Spec, inputs: int) -> Faults:

@@ -8,3 +8,4 @@ SAMPLE_SIZE = 2_000_000
 TERMS = 2_000  # of a tabular surrogate: one for each interval input and each level shown
 SAMPLE_CELLS = 100_000_000  # sampleSize x inputs
 SWEEP_WIDTHS = 50
+SAMPLED_ROWS = 5_000_000  # that diagnostics.samples writes, over all queries

@@ -118,7 +118,9 @@ def _message(key: Key, details: list[ErrorDetails]) -> str:
     given = details[0]["input"]
     if not isinstance(given, str):
         return f"{name} must be {expected}"
-    return f"{name} must be {expected}, not {given[:80]!r}" + did_you_mean(given, re.findall("'(.+?)'", expected))
+    return f"{name} must be {expected}, not {given[:80]!r}" + did_you_mean(
+        given, re.findall("'(.+?)'", expected)
+    )
 
 
 def _expected(detail: ErrorDetails) -> str:

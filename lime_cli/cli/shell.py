@@ -1,0 +1,87 @@
+"""What all commands share: the two output streams, common options, and how errors end the process."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lime_cli.errors import INTERNAL_FAULT, LimeError
+
+PATH = click.Path(path_type=Path, readable=False)
+INTERRUPTED = 130
+# Control characters in a user's text must not reach the terminal, which would obey them.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+spec_argument = click.argument("spec", type=PATH)
+set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key, as in data.rows=[1,2]."
+)
+
+
+def show(text: str, err: bool = False) -> None:
+    """Print a result. A reader that has gone away, such as `head`, is no error."""
+    stream = sys.stderr if err else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    try:
+        click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def tell(text: str) -> None:
+    """Print a note or an error."""
+    show(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), err=True)
+
+
+def _remember_debug(context: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        context.meta["debug"] = True
+
+
+def _debug_option() -> click.Option:
+    text = "Show the traceback of an error."
+    return click.Option(["--debug"], is_flag=True, expose_value=False, callback=_remember_debug, help=text)
+
+
+class Commands(click.Group):
+    """Turns an error into a short message and its exit code. `--debug` may stand before or after a command."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params.append(_debug_option())
+
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        cmd.params.append(_debug_option())
+        super().add_command(cmd, name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            if ctx.meta.get("debug"):
+                traceback.print_exc()
+            message, code = _ending(error)
+            tell(message)
+            ctx.exit(code)
+
+
+def _ending(error: BaseException) -> tuple[str, int]:
+    if isinstance(error, KeyboardInterrupt):
+        return "Interrupted.", INTERRUPTED
+    if isinstance(error, LimeError):
+        return "\n".join(f"error: {line}" for line in str(error).splitlines()), error.exit_code
+    if isinstance(error, MemoryError):
+        return "error: out of memory; lower sampleSize or nThreads", LimeError.exit_code
+    cause = f"{type(error).__name__}: {error}"
+    return f"error: a fault in lime-cli ({cause}). Run again with --debug, and report it.", INTERNAL_FAULT

@@ -1,0 +1,68 @@
+"""Commands that check, describe or write a spec."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import click
+
+from lime_cli.cli.shell import PATH, set_option, show, spec_argument, tell
+
+
+@click.command()
+@spec_argument
+@set_option
+def validate(spec: Path, overrides: tuple[str, ...]) -> None:
+    """Report every problem in SPEC. Loads no model and runs no code."""
+    from lime_cli.plan import make_plan
+
+    for problem in make_plan(spec, overrides).absent_files():
+        tell(f"note: {problem}")
+    show(f"{spec} is valid.")
+
+
+@click.command()
+@spec_argument
+@set_option
+def plan(spec: Path, overrides: tuple[str, ...]) -> None:
+    """Show what SPEC will do, try the model, and estimate the time."""
+    from lime_cli.plan import make_plan
+
+    planned = make_plan(spec, overrides)
+
+    from lime_cli.preview import preview
+
+    show(preview(planned))
+
+
+@click.command()
+@click.option("--model", type=PATH, required=True, metavar="FILE", help="The model.")
+@click.option("--reference", type=PATH, required=True, metavar="FILE", help="Data like its training data.")
+@click.option("--data", type=PATH, metavar="FILE", help="The rows to explain.")
+@click.option("--code", type=PATH, metavar="FILE", help="Python that defines the pickle's own classes.")
+def init(model: Path, reference: Path, data: Path | None, code: Path | None) -> None:
+    """Print a commented spec for a model and its data."""
+    from lime_cli.scaffold import propose_spec
+
+    show(propose_spec(model, reference, data, code).rstrip("\n"))
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of a spec, for editors."""
+    from lime_cli.spec.schema import json_schema
+
+    show(json.dumps(json_schema(), indent=2))
+
+
+@click.command("import-sas")
+@click.argument("program", type=PATH)
+def import_sas(program: Path) -> None:
+    """Print the spec for the PROC LIME step of a SAS program."""
+    from lime_cli.sas import import_program
+
+    imported = import_program(program)
+    for note in imported.notes:
+        tell(f"note: {note}")
+    show(imported.spec.rstrip("\n"))

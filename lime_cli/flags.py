@@ -1,0 +1,68 @@
+"""What can make an explanation doubtful: each flag's name in the tables, and its sentence for people."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lime_cli.errors import listing
+from lime_cli.tables import FLAG_SEPARATOR
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    sentence: str  # with {} for the inputs, if it concerns some
+
+    def about(self, inputs: Iterable[str]) -> tuple[str, ...]:
+        """The flag as the tables write it, or nothing if there are no inputs."""
+        names = listing((name.replace(FLAG_SEPARATOR, ";") for name in inputs), 5)
+        return (f"{self.name}: {names}",) if names else ()
+
+
+FLAGS: dict[str, Flag] = {}
+
+
+def _flag(name: str, sentence: str) -> Flag:
+    FLAGS[name] = Flag(name, sentence)
+    return FLAGS[name]
+
+
+POOR_FIT = _flag(
+    "poor fit",
+    "Poor fit: the surrogate explains less than half of the model's variation around this query.",
+)
+FAR = _flag("far from the model", "The surrogate is far from the model at the query itself.")
+FEW_SAMPLES = _flag(
+    "few effective samples",
+    "Too few effective samples carry the fit. Widen the kernel, or use sampling: sobol or more rows.",
+)
+FLAT = _flag("flat model", "The model is flat around this query, so there is no effect to show.")
+COLLINEAR = _flag(
+    "collinear inputs", "The sample cannot tell some inputs apart, so their estimates are empty."
+)
+CLOSE = _flag("too close to rank", "The leading inputs ({}) are too close to rank. Raise sampleSize.")
+SIGN = _flag("sign depends on the width", "The sign of {} depends on the kernel width.")
+OUTSIDE = _flag("outside the reference range", "The query is outside the reference range on {}.")
+UNSEEN = _flag("unseen level", "The query has a level of {} that the reference data lacks.")
+IMPUTED = _flag(
+    "imputed value", "The value of {} was imputed, so this explains a row that differs from the query."
+)
+CLIPPED = _flag(
+    "clipped log-odds",
+    "Some probabilities were 0 or 1, and their clipped log-odds weigh on the fit. Use scale: probability.",
+)
+
+
+def names(cell: str) -> list[str]:
+    """The names of the flags in a `Flags` cell."""
+    return [flag.partition(": ")[0] for flag in cell.split(FLAG_SEPARATOR) if flag]
+
+
+def sentences(cell: str, is_auto: bool) -> list[str]:
+    """A `Flags` cell for people. `is_auto` says whether the run chose its own kernel widths."""
+    parts = [flag.partition(": ") for flag in cell.split(FLAG_SEPARATOR) if flag]
+    texts = [FLAGS[name].sentence.format(inputs) if name in FLAGS else name for name, _, inputs in parts]
+    if not is_auto and {POOR_FIT.name, FAR.name} & set(names(cell)):
+        texts.append("Try exponentialKernel: auto, which narrows the kernel until the surrogate agrees.")
+    return texts

@@ -1,0 +1,46 @@
+"""The analyses that a spec asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from lime_cli.lime.explainer import Explainer
+from lime_cli.lime.neighborhood import Sampler
+from lime_cli.lime.observed import ReferenceSampler
+from lime_cli.lime.tabular import TabularNeighborhood, TabularSampler
+from lime_cli.rows import Rows
+from lime_cli.setting import ROWS_PER_CALL, Analysis, Batch, Setting
+from lime_cli.tables import Piece
+
+
+class Analyses:
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.spec = setting, setting.plan.spec
+        self.explainer = Explainer(setting, self._sampler) if self.spec.data else None
+        self.for_queries: list[Analysis] = [self.explainer] if self.explainer else []
+        # How many of the queries' own rows go to the model at once.
+        self.queries_per_score = ROWS_PER_CALL
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return (ReferenceSampler if self.spec.sampling == "reference" else TabularSampler)(self.setting)
+
+    def of_the_model(self) -> Mapping[str, Piece]:
+        """Tables that describe the model apart from any query."""
+        return {}
+
+    def rows_to_score(self, queries: int) -> int:
+        return queries * sum(analysis.rows_per_query for analysis in self.for_queries)
+
+    def typical_rows(self, batch: Batch) -> Rows | None:
+        """Generated rows like those of the real work, on which to check a fast path."""
+        sampler = self._sampler
+        if not isinstance(sampler, TabularSampler):
+            return None
+        queries = np.arange(min(len(batch), sampler.queries_per_call))
+        neighborhood = sampler.surround(batch).neighborhood(queries, sampler.default_width)
+        assert isinstance(neighborhood, TabularNeighborhood)
+        return neighborhood.rows

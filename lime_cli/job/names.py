@@ -1,0 +1,127 @@
+"""Matching the names in the spec, the model, the queries and the reference data."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from lime_cli.data.reference import column_names
+from lime_cli.errors import DataError, ModelError, Problem, did_you_mean, listing
+from lime_cli.models.base import Model
+from lime_cli.plan import RunPlan
+from lime_cli.spec.base import matches
+from lime_cli.spec.options import InputGroup
+from lime_cli.spec.sources import Source
+
+
+@dataclass
+class Header:
+    """One file's columns, and those that the run has asked for."""
+
+    source: Source
+    # From the name that the run uses to this file's spelling.
+    spellings: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return column_names(self.source)
+
+    @property
+    def title(self) -> str:
+        return str(getattr(self.source.path, "name", self.source.path))
+
+    def find(self, name: str) -> str | None:
+        found = matches(name.strip(), self.names)
+        if len(found) > 1:
+            raise DataError(f"{name} could be any of {listing(found)} in {self.title}; spell it exactly")
+        return found[0] if found else None
+
+    def lacks(self, name: str) -> str:
+        hint = did_you_mean(name, self.names) or f"; its columns are {listing(self.names)}"
+        return f"{self.title} has no column {name}{hint}"
+
+
+class Names:
+    """Every column that the run uses, spelled as the queries spell it."""
+
+    def __init__(self, plan: RunPlan, model: Model) -> None:
+        self.plan, self.model, spec = plan, model, plan.spec
+        self.data = Header(spec.data) if spec.data else None
+        self.reference = Header(spec.reference_data) if spec.reference_data else None
+        self.headers = [header for header in (self.data, self.reference) if header]
+        self._problems: list[Problem] = []
+        self.id = self._special(self.data, "data.id", spec.data and spec.data.id)
+        self.prediction = self._special(self.data, "data.prediction", spec.data and spec.data.prediction)
+        self.freq = self._special(self.reference, "freq", spec.freq)
+        self.weight = self._special(self.reference, "weight", spec.weight)
+        # The column of each input, dummies included, with the group that it was listed in.
+        self.inputs = self._listed_inputs() if spec.input else self._default_inputs()
+        # From the model's name for a column to ours; to None for one that it never reads and the data lacks.
+        self.arguments = self._arguments()
+        if self._problems:
+            raise DataError(listing(dict.fromkeys(map(str, self._problems)), 8, "\n"))
+
+    def _special(self, header: Header | None, key: str, name: str | None) -> str | None:
+        if header is None or name is None:
+            return None
+        if (found := header.find(name)) is None:
+            self._problems.append(self.plan.problem(key, header.lacks(name)))
+        return found
+
+    def _use(self, name: str, required: list[Header], key: str, why: str = "") -> str:
+        found = [(header, header.find(name)) for header in self.headers]
+        ours = next((spelling for _, spelling in found if spelling), name)
+        lacking = [
+            header for header, spelling in found if not spelling and any(header is h for h in required)
+        ]
+        if lacking:
+            self._problems.append(self.plan.problem(key, why + lacking[0].lacks(name)))
+        for header, spelling in found:
+            if spelling:
+                header.spellings[ours] = spelling
+        return ours
+
+    def _listed_inputs(self) -> dict[str, InputGroup]:
+        pairs = [
+            (self._use(name, self.headers, f"input.{position}.variables.{place}"), group)
+            for position, group in enumerate(self.plan.spec.input)
+            for place, name in enumerate(group.variables)
+        ]
+        names = [name for name, _ in pairs] + [
+            group.one_hot for group in self.plan.spec.input if group.one_hot
+        ]
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise self.plan.refuse("input", f"{name} is listed twice in input; keep one")
+        return dict(pairs)
+
+    def _default_inputs(self) -> dict[str, InputGroup]:
+        if self.model.columns is not None:
+            names = [name for name in self.model.columns if name not in self.model.unused]
+        else:
+            special = {name.casefold() for name in (self.id, self.prediction, self.freq, self.weight) if name}
+            shared = (name for name in self.headers[-1].names if self.headers[0].find(name))
+            names = [name for name in shared if name.casefold() not in special]
+        if not names:
+            raise DataError("The queries and the reference data have no column in common; check both files")
+        why = "the model needs a column, but "
+        return {self._use(name, self.headers, "model", why): InputGroup(variables=[name]) for name in names}
+
+    def _arguments(self) -> dict[str, str | None]:
+        model, scored = self.model, self.headers if self.plan.spec.partial_dependence else self.headers[:1]
+        if model.columns is not None:
+            return {
+                name: None
+                if name in model.unused and not all(header.find(name) for header in self.headers)
+                else self._use(name, scored, "model", "the model needs a column, but ")
+                for name in model.columns
+            }
+        if model.width is None:  # a function may read any column
+            return {name: self._use(name, [], "model") for name in self.headers[0].names}
+        if model.width != len(self.inputs) and self.plan.spec.kind != "image":
+            raise ModelError(
+                f"The model takes {model.width} columns by position, and there are {len(self.inputs)} inputs. "
+                "List in input exactly the columns that it was trained on, in that order"
+            )
+        return {name: name for name in self.inputs}

@@ -1,0 +1,66 @@
+"""Between the data's columns and the model's, and between the model's numbers and the spec's scale."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from lime_cli.errors import ModelError
+from lime_cli.job.sources import Profile
+from lime_cli.models.base import Scorer
+from lime_cli.rows import Codes, Column, Floats, Numbers, Rows
+from lime_cli.setting import LOG_ODDS_LIMIT
+
+_MISSING = Numbers(np.full((1, 1), np.nan))
+
+
+def model_rows(rows: Rows, profile: Profile) -> Rows:
+    """The model's columns, under its names and in its order."""
+    columns = dict(rows.columns)
+    for dummies in profile.dummies:
+        levels = columns[dummies.name]
+        assert isinstance(levels, Codes)
+        columns.update(dummies.expand(levels))
+
+    def argument(name: str | None) -> Column:
+        column = _MISSING if name is None else columns[name]
+        return (
+            replace(column, whole=True) if name in profile.whole and isinstance(column, Numbers) else column
+        )
+
+    # A function gets the columns that the rows have, which differ between the queries and the reference.
+    given = {theirs: ours for theirs, ours in profile.arguments.items() if ours is None or ours in columns}
+    return Rows(rows.shape, {theirs: argument(ours) for theirs, ours in given.items()})
+
+
+@dataclass
+class Predictor:
+    scorer: Scorer
+    profile: Profile
+    is_log_odds: bool
+
+    def __call__(self, rows: Rows) -> Floats:
+        scores = self._score(model_rows(rows, self.profile))
+        if not np.isfinite(scores).all():
+            raise ModelError(
+                "The model returned NaN or an infinite value. It must give every row a finite score"
+            )
+        return _log_odds(scores) if self.is_log_odds else scores
+
+    def _score(self, rows: Rows) -> Floats:
+        if rows.shape[0] > 1 and all(column.is_shared for column in rows.columns.values()):
+            return self.scorer.score(rows.take(slice(1))).repeat(rows.shape[0], axis=0)
+        return self.scorer.score(rows)
+
+    def as_model_gives(self, predictions: Floats) -> Floats:
+        return np.asarray(expit(predictions)) if self.is_log_odds else predictions
+
+
+def _log_odds(probabilities: Floats) -> Floats:
+    if probabilities.size and (probabilities.min() < 0 or probabilities.max() > 1 + 1e-6):
+        raise ModelError(
+            "scale: logOdds needs probabilities, and the model gives other numbers; remove scale"
+        )
+    return np.asarray(logit(np.minimum(probabilities, 1)).clip(-LOG_ODDS_LIMIT, LOG_ODDS_LIMIT))

@@ -1,0 +1,160 @@
+"""Reading the reference data and the queries as the types that the model expects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.data.columns import Need
+from lime_cli.data.dummies import Dummies
+from lime_cli.data.inputs import Input, Interval
+from lime_cli.data.profile import profile, row_weights
+from lime_cli.data.queries import QueryFile, open_queries
+from lime_cli.data.reference import read_reference
+from lime_cli.errors import DataError
+from lime_cli.job.names import Names
+from lime_cli.rows import Floats
+from lime_cli.spec.checks import size_faults
+from lime_cli.spec.options import InputGroup
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """All that a worker needs to know about the columns and the reference data."""
+
+    arguments: dict[str, str | None]
+    groups: dict[str, InputGroup]  # by input, in the order of the spec
+    dummies: tuple[Dummies, ...]
+    whole: frozenset[str]  # columns that the model gets as integers
+    prediction: str | None
+    inputs: tuple[Input, ...]
+    fills: dict[str, float]  # what `impute` puts in place of a missing value
+    reference: pd.DataFrame
+    frequencies: Floats
+    weights: Floats
+
+
+class Sources:
+    """`dates` names the columns of text that are to be read as dates."""
+
+    def __init__(self, names: Names, dates: frozenset[str] = frozenset()) -> None:
+        self.names, self.spec = names, names.plan.spec
+        self.needs = {name: Need("date") if name in dates else self._need(name) for name in self._columns()}
+        self.notes: list[str] = []
+        self.whole: set[str] = set()
+        self.dates: set[str] = set()
+        frame = self._read_reference()
+        self.queries = self._open_queries(frame)
+        self.profile = self._profile(frame)
+
+    def _columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.names.inputs, *filter(None, self.names.arguments.values())]))
+
+    def _known_levels(self, name: str) -> tuple[Any, ...] | None:
+        levels = self.names.model.levels
+        for position, (argument, ours) in enumerate(self.names.arguments.items()):
+            if ours == name:
+                return levels.get(argument, levels.get(position))
+        return None
+
+    def _need(self, name: str) -> Need:
+        group, known = self.names.inputs.get(name), self._known_levels(name)
+        level = group and ("nominal" if group.one_hot else group.level)
+        if level in ("text", "image") or (name == self.names.id and not group and known is None):
+            return Need("text")
+        if group and (level == "interval" or group.integer or (group.min, group.max) != (None, None)):
+            if known is not None and not (group.integer and all(isinstance(v, int | float) for v in known)):
+                message = (
+                    f"the model takes {name} as levels, so it cannot be an interval input; set level: nominal"
+                )
+                raise self.names.plan.refuse(f"input.{self.spec.input.index(group)}", message)
+            return Need("number")
+        return Need("level", known or ()) if level == "nominal" or known is not None else Need()
+
+    def _read_reference(self) -> pd.DataFrame:
+        if (header := self.names.reference) is None:
+            return pd.DataFrame()
+        ours = {header.spellings[name]: name for name in self.needs if name in header.spellings}
+        counts = dict.fromkeys(filter(None, (self.names.freq, self.names.weight)), Need("number"))
+        read = read_reference(
+            header.source, {**{theirs: self.needs[n] for theirs, n in ours.items()}, **counts}
+        )
+        self.needs.update({name: read.needs[theirs] for theirs, name in ours.items()})
+        self.whole.update(ours[theirs] for theirs in read.whole if theirs in ours)
+        self.dates.update(ours[theirs] for theirs in read.dates)
+        self.notes += read.notes
+        self.frequencies = row_weights(read.frame, self.names.freq, "freq")
+        self.weights = self.frequencies * row_weights(read.frame, self.names.weight, "weight")
+        if not self.weights.any():
+            raise DataError("No reference row has a positive freq and weight; check those columns")
+        return read.frame[list(ours)].rename(columns=ours)
+
+    def _open_queries(self, reference: pd.DataFrame) -> QueryFile | None:
+        if self.spec.data is None:
+            return None
+        score = {self.names.prediction: Need("number")} if self.names.prediction else {}
+        queries = open_queries(self.spec.data, {**self.needs, **score})
+        self.whole.update(queries.whole.difference(reference))
+        self.dates.update(queries.dates)
+        self.notes += [note for note in queries.notes if note not in self.notes]
+        return queries
+
+    def _profile(self, frame: pd.DataFrame) -> Profile:
+        groups = {group.one_hot or name: group for name, group in self.names.inputs.items()}
+        dummies = tuple(self._collapse(name, group, frame) for name, group in groups.items() if group.one_hot)
+        if self.spec.kind != "table":
+            nothing = np.empty(0)
+            known = (self.names.arguments, groups, (), frozenset(self.whole), self.names.prediction)
+            return Profile(*known, (), {}, frame, nothing, nothing)
+        for key, message in size_faults(self.spec, len(groups)):
+            raise self.names.plan.refuse(key, message)
+        counts = self.weights > 0
+        frame, frequencies, weights = (
+            frame[counts].reset_index(drop=True),
+            self.frequencies[counts],
+            self.weights[counts],
+        )
+        inputs = tuple(
+            profile(frame[name], groups[name], frequencies, weights) for name in self._draw_order(groups)
+        )
+        intervals = [item for item in inputs if isinstance(item, Interval)]
+        whole = self.whole.difference(groups) | {item.name for item in intervals if item.integer}
+        by = weights if self.spec.impute == "weightedMean" else frequencies
+        fills = {
+            i.name: _mean(i, frame[i.name].to_numpy(), by) for i in intervals if self.spec.impute != "none"
+        }
+        frame = frame.replace(
+            {name: {np.inf: np.nan, -np.inf: np.nan} for name in frame.select_dtypes(float)}
+        )
+        known = (self.names.arguments, groups, dummies, frozenset(whole), self.names.prediction)
+        return Profile(*known, inputs, fills, frame, frequencies, weights)
+
+    def _collapse(self, name: str, group: InputGroup, frame: pd.DataFrame) -> Dummies:
+        """Replace a group's dummy columns in `frame` by the one input that they store."""
+        dummies = Dummies(name, tuple(column for column, its in self.names.inputs.items() if its is group))
+        if name in self.needs:
+            raise self.names.plan.refuse("input", f"oneHot: {name} is the name of a column; choose another")
+        levels, is_illegal = dummies.collapse(frame)
+        if is_illegal.any():
+            raise DataError(f"Reference row {is_illegal.argmax() + 1}: {dummies.rule}")
+        values = frame[dummies.columns[0]].dropna()
+        frame[name] = pd.Series(levels, dtype=object)
+        frame.drop(columns=list(dummies.columns), inplace=True)
+        return replace(dummies, kind=type(values.iloc[0]) if len(values) else int)
+
+    def _draw_order(self, groups: dict[str, InputGroup]) -> list[str]:
+        """The model's own order where it has one, so that neither reordering nor renaming changes the draws."""
+        is_function = self.names.model.columns is None and self.names.model.width is None
+        taken = [] if is_function else list(self.names.arguments.values())
+        places = {name: place for place, name in enumerate(taken)}
+        return sorted(groups, key=lambda name: (places.get(name, len(places)), name.casefold(), name))
+
+
+def _mean(interval: Interval, values: Floats, weights: Floats) -> float:
+    is_present = np.isfinite(values)
+    return float(
+        interval.legal(np.average(values[is_present], weights=weights[is_present], keepdims=True))[0]
+    )

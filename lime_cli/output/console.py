@@ -1,0 +1,88 @@
+"""SAS's three tables, and the diagnostics beside them, for a few queries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from lime_cli import flags
+from lime_cli.output.text import number, paragraph, table
+from lime_cli.tables import ESTIMATES, FIDELITY, INFORMATION, OUT_OF_RANGE, SWEEP
+
+Tables = Mapping[str, pd.DataFrame]
+# Past this many queries the console gives a summary instead.
+FEW_QUERIES = 5
+_MOST_TERMS = 60
+_HEADINGS = {
+    "QueryValue": "Query\nValue",
+    "StdErr": "Standard\nError",
+    "StandardizedEstimate": "Standardized\nEstimate",
+    "CenteredContribution": "Centered\nContribution",
+    "ModelPrediction": "Model\nPrediction",
+    "ExplainerPrediction": "Explainer\nPrediction",
+    "PredictionError": "Prediction\nError",
+    "ExplainerRMSE": "Explainer\nRMSE",
+    "RSquare": "R-Square",
+    "EffectiveSampleSize": "Effective\nSample Size",
+    "KernelWidth": "Kernel\nWidth",
+    "ProbeRMSE": "Probe\nRMSE",
+}
+
+
+def information(tables: Tables) -> str:
+    frame = tables[INFORMATION.name].copy()
+    is_width = (frame["Description"] == "Kernel Width") & (frame["Value"] != "Auto")
+    frame.loc[is_width, "Value"] = [number(float(width)) for width in frame.loc[is_width, "Value"]]
+    return table(INFORMATION.title, frame)
+
+
+def explanations(tables: Tables) -> str:
+    """Explainer Information, then the tables of each query and target."""
+    cases = tables[FIDELITY.name][["QueryID", "Target"]].itertuples(index=False)
+    return "\n\n".join([information(tables), *(part for case in cases for part in _case(tables, *case))])
+
+
+def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
+    def rows(name: str) -> pd.DataFrame:
+        frame = tables[name]
+        return frame[(frame["QueryID"] == query) & (frame["Target"] == target)].drop(
+            columns=["QueryID", "Target"]
+        )
+
+    def titled(title: str, frame: pd.DataFrame) -> str:
+        return table(f"{title}: query {query}, target {target}", frame.rename(columns=_HEADINGS))
+
+    estimates, fidelity = rows(ESTIMATES.name), rows(FIDELITY.name)
+    shown = leading_terms(estimates)
+    yield titled(ESTIMATES.title, shown if shown["Level"].any() else shown.drop(columns="Level"))
+    if len(shown) < len(estimates):
+        yield f"{len(estimates) - len(shown)} smaller terms are only in {ESTIMATES.name}.csv."
+    yield titled(FIDELITY.title, fidelity.drop(columns="Flags"))
+    is_auto = "Auto" in tables[INFORMATION.name]["Value"].tolist()
+    if sentences := flags.sentences(fidelity["Flags"].iloc[0], is_auto):
+        yield "\n".join(paragraph(sentence, "* ") for sentence in sentences)
+    if SWEEP.name in tables:
+        yield titled(SWEEP.title, _by_width(rows(SWEEP.name)))
+    if OUT_OF_RANGE.name in tables and len(outside := rows(OUT_OF_RANGE.name)):
+        yield titled(OUT_OF_RANGE.title, outside)
+
+
+def leading_terms(estimates: pd.DataFrame) -> pd.DataFrame:
+    """One query's estimates or, if they are many, the intercept and the terms that contribute most."""
+    size = estimates["CenteredContribution"].abs().fillna(0).iloc[1:]
+    return estimates.drop(size.sort_values(ascending=False, kind="stable").index[_MOST_TERMS - 1 :])
+
+
+def _by_width(sweep: pd.DataFrame) -> pd.DataFrame:
+    """A column for each width: the estimates, then the three errors."""
+    errors = ["PredictionError", "ExplainerRMSE", "ProbeRMSE"]
+    parts = [part for _, part in sweep.groupby("KernelWidth", sort=False)]
+    terms = (parts[0]["Variable"] + " " + parts[0]["Level"]).str.strip()[:_MOST_TERMS]
+    columns = {
+        f"Width\n{part['KernelWidth'].iloc[0]:g}": [*part["Estimate"][: len(terms)], *part[errors].iloc[0]]
+        for part in parts
+    }
+    return pd.DataFrame(
+        {"Estimate of": [*terms, *(_HEADINGS[e].replace("\n", " ") for e in errors)], **columns}
+    )
