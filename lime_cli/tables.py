@@ -127,6 +127,17 @@ INPUTS = _table(
     MissingShare=float,
 )
 
+# What the pictures of text and images are drawn from, by output/shading.py.
+# One row for each query: its whole text, whose words are the `Level`s of its estimates.
+TEXTS = _table("texts", "Texts", QueryID=str, Variable=str, Text=str)
+# One row for each query. `Picture` is a JPEG or PNG of at most 320 pixels a side, in base64. `Regions` is a
+# PNG of the same size, in base64, whose value is N wherever the `Level` "region N" lies.
+IMAGES = _table("images", "Images", QueryID=str, Variable=str, Path=str, Picture=str, Regions=str)
+# One row for each `Level` of an image: its box in pixels, counted from 0 with `Right` and `Bottom` excluded.
+REGIONS = _table(
+    "regions", "Image Regions", QueryID=str, Level=str, Left=int, Top=int, Right=int, Bottom=int, Pixels=int
+)
+
 # The model's own curves, and answers drawn from them.
 
 # Summaries of a batch.
