@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from lime_cli.errors import ModelError
 from lime_cli.models import boosters
 from lime_cli.models.base import Model
+from lime_cli.models.catboost_models import adapt_catboost, with_catboost_columns
 from lime_cli.models.onnx_models import adapt_onnx
 from lime_cli.models.settings import libraries
 from lime_cli.models.statistical import adapt_statsmodels
@@ -30,7 +31,7 @@ def adapt(loaded: Any, stated_categorical: Collection[str] = ()) -> Model:
     if "statsmodels" in owners:
         return adapt_statsmodels(loaded)
     if "catboost" in owners:
-        model = boosters.adapt_catboost(loaded)
+        model = adapt_catboost(loaded)
     elif type(loaded).__name__ == "Booster":
         model = boosters.adapt_xgboost(loaded) if "xgboost" in owners else boosters.adapt_lightgbm(loaded)
     elif any(hasattr(loaded, method) for method in ("predict", "predict_proba")):
@@ -115,7 +116,7 @@ def _with_columns(model: Model) -> Model:
     if hasattr(entry, "build_analyzer"):
         return replace(model, width=1, predict=lambda frame: predict(frame.iloc[:, 0].tolist()))
     if "catboost" in libraries(entry):
-        return boosters.with_catboost_columns(model, entry)
+        return with_catboost_columns(model, entry)
     if "lightgbm" in libraries(entry):
         return boosters.with_lightgbm_columns(model, entry.booster_)
     for holder in (model.estimator, entry):

@@ -1,4 +1,4 @@
-"""XGBoost, LightGBM and CatBoost models, where they do not behave as scikit-learn estimators."""
+"""XGBoost and LightGBM models, where they do not behave as scikit-learn estimators."""
 
 from __future__ import annotations
 
@@ -7,21 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from lime_cli.errors import ModelError
 from lime_cli.models.base import Model
-
-_CATBOOST_CLASSIFIERS = (
-    "Logloss",
-    "CrossEntropy",
-    "MultiClass",
-    "MultiLogloss",
-    "MultiCrossEntropy",
-    "Focal",
-)
 
 
 def adapt_xgboost(booster: Any) -> Model:
@@ -70,38 +59,6 @@ def with_lightgbm_columns(model: Model, booster: Any) -> Model:
         return model.predict(frame.set_axis(list(columns), axis=1))
 
     return replace(model, columns=columns, predict=predict, mangles_names=True)
-
-
-def adapt_catboost(estimator: Any) -> Model:
-    if not estimator.is_fitted():
-        raise ModelError("The CatBoost model has not been fitted; save it after calling fit")
-    loss = estimator.get_all_params().get("loss_function", "")
-    labels = tuple(map(str, estimator.classes_))
-    classifies = loss.startswith(_CATBOOST_CLASSIFIERS) or bool(labels)
-    # A file does not say which class saved it, so each loss gets the scale that its estimator would give.
-    scale = "Exponent" if loss.startswith(("Poisson", "Tweedie")) else "RawFormulaVal"
-    scale = "Probability" if classifies else loss if loss == "RMSEWithUncertainty" else scale
-    predict = partial(estimator.predict, prediction_type=scale)
-    outputs = labels or (("0", "1") if classifies else ())
-    model = Model("CatBoost model", predict, estimator, outputs=outputs, is_classifier=classifies)
-    return with_catboost_columns(model, estimator)
-
-
-def with_catboost_columns(model: Model, estimator: Any) -> Model:
-    names, nominal = tuple(estimator.feature_names_), estimator.get_cat_feature_indices()
-
-    def predict(frame: pd.DataFrame) -> Any:
-        frame = frame.set_axis(list(names), axis=1)
-        return model.predict(frame.assign(**{names[at]: _as_codes(frame.iloc[:, at]) for at in nominal}))
-
-    if names == tuple(map(str, range(len(names)))):
-        return replace(model, predict=predict, width=len(names))
-    return replace(model, predict=predict, columns=names)
-
-
-def _as_codes(column: pd.Series) -> pd.Series:
-    """CatBoost refuses 2.0 for the level 2."""
-    return column.astype(np.int64) if column.dtype.kind == "f" and (column % 1 == 0).all() else column
 
 
 def _numbered_classes(model: Model, count: int) -> Model:

@@ -1,4 +1,4 @@
-"""The categories that boosting libraries split on natively. A wrong order would give wrong scores silently."""
+"""The categories that boosting libraries split on. A wrong order would give wrong scores silently."""
 
 from __future__ import annotations
 
@@ -114,6 +114,6 @@ def _column(model: Model, name: str) -> str:
     found = matches(name, model.columns) or matches(name.replace(" ", "_"), model.columns)
     if len(found) != 1:
         raise UsageError(
-            f"model.categories names {name}, which is not a column of the model{did_you_mean(name, model.columns)}"
+            f"model.categories names {name}, which the model lacks{did_you_mean(name, model.columns)}"
         )
     return found[0]

@@ -15,7 +15,7 @@ from lime_cli.models.pickles import unpickle
 
 _REFUSED = {
     b"version https://git-lfs": "is a Git LFS pointer, not the model itself; run: git lfs pull",
-    b"\x89HDF": "is an HDF5 file; load it in a function (model.code and model.function), or export it to ONNX",
+    b"\x89HDF": "is an HDF5 file; load it in a function (model.code and model.function)",
     b"<": "is XML or HTML; load a PMML model in a function (model.code and model.function)",
 }
 

@@ -22,7 +22,7 @@ from lime_cli.spec.base import InMemory
 from lime_cli.spec.model import ModelSource
 
 _LOADING = threading.RLock()  # loading changes sys.modules, which a worker's threads share
-_FORMATS = "It must be a complete pickle, joblib, skops or ONNX file, or a model file of XGBoost, LightGBM or CatBoost"
+_FORMATS = "It must be a complete pickle, joblib, skops, ONNX, XGBoost, LightGBM or CatBoost file"
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +78,8 @@ def read_model(source: ModelSource) -> StoredModel:
         found = _sha256(code.main.text if code and content is None else content or b"")
         if found != source.sha256.lower():
             raise ModelError(
-                f"{source.path or source.code} has the SHA-256 {found}, not {source.sha256.lower()}, so it was "
-                "not loaded. If the change is intended, update model.sha256"
+                f"{source.path or source.code} has the SHA-256 {found}, not {source.sha256.lower()}, "
+                "so it was not loaded. If the change is intended, update model.sha256"
             )
     return StoredModel(source, content, code)
 

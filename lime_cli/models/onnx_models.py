@@ -58,7 +58,7 @@ def _with_columns(model: Model, inputs: list[Any]) -> Model:
         return replace(model, width=widths[0])
     if any(width != 1 for width in widths):
         raise ModelError(
-            "The ONNX model does not show which columns go into which input. Feed it in a function (model.function)"
+            "The ONNX model does not show which columns each input takes. Call it in model.function"
         )
     levels: dict[str | int, tuple[Any, ...]] = {given.name: () for given in inputs if "string" in given.type}
     return replace(model, columns=tuple(given.name for given in inputs), levels=levels, mangles_names=True)

@@ -22,7 +22,7 @@ def libraries(value: object) -> set[str]:
 
 
 def private_copy(value: Any) -> Any:
-    """A settled copy of a caller's model, or the model untouched if it has no settings or cannot be copied."""
+    """A settled copy of a caller's model, or the model itself if it has no settings or cannot be copied."""
     if not libraries(value) & _LIBRARIES:
         return value
     try:

@@ -12,7 +12,7 @@ import pandas as pd
 from lime_cli.errors import ModelError
 from lime_cli.models.base import Model
 
-# In a formula: a quoted column, any other text in quotes, or a name that is no function, attribute or keyword.
+# In a formula: a quoted column, other text in quotes, or a name that is no function, attribute or keyword.
 _TERM = re.compile(
     r"""(?P<factor>\bC\(\s*)?(?:Q\(\s*(["'])(?P<quoted>.*?)\2\s*\)|`(?P<ticked>.*?)`|(["']).*?\5"""
     r"|(?<![\w.])(?P<name>\w+)\b(?!\s*(?:\(|=[^=])))"
@@ -64,11 +64,8 @@ def _from_matrix(model: Model, fitted: Any) -> Model:
     def predict(frame: pd.DataFrame) -> Any:
         return model.predict(np.insert(frame.to_numpy(float), constant, 1.0, axis=1))
 
-    if (
-        columns == tuple(f"x{number}" for number in range(1, len(columns) + 1))
-        and fitted.data.row_labels is None
-    ):
-        return replace(model, predict=predict, width=len(columns))
+    if isinstance(design, np.ndarray):
+        return replace(model, predict=predict, width=design[:1].size - len(constant))
     return replace(model, predict=predict, columns=columns)
 
 

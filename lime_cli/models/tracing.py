@@ -51,7 +51,7 @@ def is_passthrough(step: Any) -> bool:
 
 @dataclass
 class Trace:
-    """What the steps of a model reveal. A column is followed only while its values are sure to be unchanged."""
+    """What the steps of a model reveal. A column is followed only while its values are unchanged."""
 
     stated: Collection[str] = ()  # the columns that the spec calls categorical
     levels: dict[Key, tuple[Any, ...]] = field(default_factory=dict)

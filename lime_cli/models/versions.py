@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bz2
 import importlib
 import io
+import lzma
 import re
 import zipfile
 import zlib
@@ -43,8 +45,9 @@ def _installed(module: str) -> str | None:
 
 def _unpacked(content: bytes) -> bytes:
     """The start of a skops schema, of a compressed joblib file, or else of the file itself."""
-    with suppress(zlib.error):
-        return zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(content, _START)
+    for unpacker in (zlib.decompressobj(32 + zlib.MAX_WBITS), lzma.LZMADecompressor(), bz2.BZ2Decompressor()):
+        with suppress(zlib.error, lzma.LZMAError, OSError):
+            return unpacker.decompress(content, _START) or content
     if content.startswith(b"PK"):
         with (
             suppress(zipfile.BadZipFile, KeyError, zlib.error),

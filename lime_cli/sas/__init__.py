@@ -1,1 +1,5 @@
-"""From a SAS program to a spec."""
+"""Reading the PROC LIME step of a SAS program as a spec."""
+
+from lime_cli.sas.importer import Imported, import_program
+
+__all__ = ["Imported", "import_program"]

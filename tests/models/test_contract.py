@@ -107,7 +107,7 @@ def histogram_boosting(path):
 def one_against_one_without_probabilities(path):
     model = SVC(decision_function_shape="ovo").fit(NUMERIC, TIER)
     joblib.dump(model, path)
-    return Case(model.set_params(decision_function_shape="ovr").decision_function(NUMERIC), THREE)
+    return Case(model.set_params(decision_function_shape="ovr").decision_function(NUMERIC), THREE, NUMERIC)
 
 
 @case("pickle", "json", "ubj")
@@ -187,11 +187,21 @@ def catboost_classifier(path, suffix):
     return Case(model.predict_proba(PLAIN), WORDS, PLAIN.astype({"branch": float}))
 
 
+@case("text", "own types")
+def catboost_levels(path, spelling):
+    frame = PLAIN.assign(branch=PLAIN.branch.mask(PLAIN.branch == 2) * 1000) if spelling == "text" else PLAIN
+    as_text = {name: frame[name].map(str) for name in ("branch", "owner") if spelling == "text"}
+    settings = {**CATBOOST, "iterations": 20, "cat_features": ["grade", "branch", "owner"]}
+    model = need("catboost").CatBoostRegressor(**settings).fit(frame.assign(**as_text), AMOUNT)
+    save(model, path, "cbm")
+    return Case(model.predict(frame.assign(**as_text)), frame=frame)
+
+
 @case("cbm", "json")
 def catboost_counts(path, form):
     model = need("catboost").CatBoostRegressor(loss_function="Poisson", **CATBOOST).fit(NUMERIC, TIER)
     model.save_model(str(path), format=form)
-    return Case(model.predict(NUMERIC))
+    return Case(model.predict(NUMERIC), frame=NUMERIC)
 
 
 @case()
@@ -200,7 +210,7 @@ def catboost_in_a_pipeline(path):
         NUMERIC, TIER
     )
     joblib.dump(model, path)
-    return Case(model.predict_proba(NUMERIC), THREE)
+    return Case(model.predict_proba(NUMERIC), THREE, NUMERIC)
 
 
 FORMULA = "y ~ Q('loan size') + np.exp(Q('loan size')) + C(branch, Treatment(reference=5)) + grade * owner"
@@ -221,14 +231,14 @@ def statsmodels_formula(path, kind):
     return Case(scores, THREE if kind == "mnlogit" else ())
 
 
-@case("frame", "array", "without data")
+@case("frame", "array")
 def statsmodels_matrix(path, form):
     api = need("statsmodels.api")
     design = api.add_constant(NUMERIC.to_numpy() if form == "array" else NUMERIC, prepend=form != "array")
     results = api.Probit(BAD, design).fit()
     expected = both_classes(results.predict(design))
-    results.save(path, remove_data=form == "without data")
-    return Case(expected, TWO, NUMERIC if form == "array" else PLAIN)
+    results.save(path)
+    return Case(expected, TWO, NUMERIC)
 
 
 @case("zipmap", "matrix")

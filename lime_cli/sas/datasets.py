@@ -1,0 +1,158 @@
+"""Where a SAS data set's rows come from: a file that the program reads, or a table to export."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from lime_cli.sas.statements import Token, read_options
+
+_MOST_ROWS = 10_000  # past this, exporting the rows is better than listing them
+# These leave the rows and their values as they are.
+_HARMLESS = {
+    "keep",
+    "drop",
+    "label",
+    "format",
+    "informat",
+    "title",
+    "replace",
+    "promote",
+    "copies",
+    "compress",
+}
+_N = r"\d{1,9}"
+_KEEP_ROWS = re.compile(r"if (.+?)(?: then (?:output|do ; output(?: ; stop)? ; end))?")
+Step = Sequence[Sequence[Token]]
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # as the program spells it
+    line: int
+    file: str | None = None  # None if it exists only inside SAS
+    rows: tuple[int, ...] | None = None
+
+
+class Catalog:
+    """The data sets of a program, as they stand after the steps read so far."""
+
+    def __init__(self) -> None:
+        self._tables: dict[str, Table] = {}
+        self._places: dict[tuple[str, str], str] = {}  # by ("libname" or "filename", its name)
+
+    def find(self, name: Token, options: Sequence[Token] = ()) -> Table | None:
+        """A data set with its own options applied, or None if they do more than pick rows by number."""
+        table = self._tables.get(_key(name)) or Table(name.value, name.line, self._stored(name))
+        window = {o.name.word: o.value.text for o in read_options(options) if o.value}
+        limits = {"firstobs": window.pop("firstobs", "1"), "obs": window.pop("obs", "max").lower()}
+        if window.keys() - _HARMLESS:
+            return None
+        if limits == {"firstobs": "1", "obs": "max"}:
+            return table
+        if not all(re.fullmatch(_N, limit) for limit in limits.values()):
+            return None
+        return _pick(table, range(int(limits["firstobs"]), int(limits["obs"]) + 1))
+
+    def read_global(self, statement: Sequence[Token]) -> None:
+        """Remember the folder of a LIBNAME and the file of a FILENAME. Those with an engine are elsewhere."""
+        if len(statement) > 2 and statement[0].word in ("libname", "filename") and statement[2].is_quoted:
+            self._places[statement[0].word, statement[1].word] = statement[2].value
+
+    def read_step(self, step: Step) -> None:
+        if step[0][0].word == "data":
+            made = read_options(step[0][1:])
+            plain = len(made) == 1 and all(
+                o.name.word in _HARMLESS for o in read_options(made[0].inside) if o.value
+            )
+            table = self._selection(step[1:]) if plain else None
+            for output in made:
+                self._tables[_key(output.name)] = table or Table(output.name.value, output.name.line)
+        else:
+            self._read_procedure(step)
+
+    def _read_procedure(self, step: Step) -> None:
+        procedure = step[0][1].word if len(step[0]) > 1 else ""
+        options = {o.name.word: o.value for statement in step for o in read_options(statement) if o.value}
+        made = [options[key] for key in ("out", "base", "casout") if key in options]
+        made += [name for statement in step for word, name in pairwise(statement) if word.word == "table"]
+        if procedure == "sort" and not made and "data" in options:  # in place, so row numbers change
+            made.append(options["data"])
+        file = (
+            self._imported(options["datafile"]) if procedure == "import" and "datafile" in options else None
+        )
+        for name in made:
+            self._tables[_key(name)] = Table(name.value, name.line, file)
+
+    def _imported(self, source: Token) -> str | None:
+        return _usable(source.value if source.is_quoted else self._places.get(("filename", source.word)))
+
+    def _selection(self, body: Step) -> Table | None:
+        """The result of a DATA step that only copies rows of one table, all or by number."""
+        body = [s for s in body if s[0].word not in _HARMLESS and _words(s[1:]) != "= _n_"]
+        if not body or body[0][0].word != "set":
+            return None
+        sources = read_options(body[0][1:])
+        table = self.find(sources[0].name, sources[0].inside) if len(sources) == 1 else None
+        rest = " ; ".join(map(_words, body[1:]))
+        if table is None or not rest:
+            return table
+        rest = re.sub(rf"^if _n_ (?:ne|\^=|~=) ({_N}) then delete$", r"if _n_ = \1", rest)
+        kept = _KEEP_ROWS.fullmatch(rest)
+        rows = _numbers(kept[1]) if kept else []
+        return _pick(table, rows[:1] if "stop" in rest else rows)
+
+    def _stored(self, name: Token) -> str | None:
+        if name.is_quoted and not name.word.endswith("n"):
+            return _usable(name.value if name.value.endswith(".sas7bdat") else f"{name.value}.sas7bdat")
+        library, _, member = name.word.rpartition(".")
+        folder = self._places.get(("libname", library))
+        return _usable(f"{folder.rstrip('/')}/{member}.sas7bdat") if folder else None
+
+
+def _key(name: Token) -> str:
+    return name.value.lower().removeprefix("work.")
+
+
+def _words(statement: Sequence[Token]) -> str:
+    return " ".join(token.word for token in statement)
+
+
+def _usable(path: str | None) -> str | None:
+    """Of a path that starts with an unknown macro variable, the file's name is still of use."""
+    if path and "&" in path:
+        path = re.split(r"[/\\]", path)[-1]
+        return None if "&" in path else path
+    return path
+
+
+def _numbers(condition: str) -> list[int]:
+    """The row numbers that a condition on _N_ keeps, or none if it is any other condition."""
+    rows: set[int] = set()
+    for part in re.split(r" (?:or|\|) ", re.sub(r"[(),] ?", "", condition).strip()):
+        spans = _spans(part.strip())
+        if not spans or len(rows) + sum(map(len, spans)) > _MOST_ROWS:
+            return []
+        rows.update(*spans)
+    return sorted(rows - {0})
+
+
+def _spans(test: str) -> list[range]:
+    test = re.sub(rf"^({_N}) (?:=|eq) _n_$", r"_n_ = \1", test)
+    test = re.sub(rf"^({_N}) (?:<=|le) _n_ (?:<=|le) ({_N})$", r"_n_ in \1 : \2", test)
+    if found := re.fullmatch(rf"_n_ (<=|le|<|lt) ({_N})", test):
+        return [range(1, int(found[2]) + (found[1] in ("<=", "le")))]
+    if not re.fullmatch(rf"_n_ (?:(?:=|eq) {_N}|in(?: {_N}(?: : {_N})?)++)", test):
+        return []
+    return [range(int(low), int(high or low) + 1) for low, high in re.findall(r"(\d+)(?: : (\d+))?", test)]
+
+
+def _pick(table: Table, rows: Sequence[int]) -> Table | None:
+    """Rows of a table that may itself be some rows of a file."""
+    if not 0 < len(rows) <= _MOST_ROWS or rows[0] < 1:
+        return None
+    if table.rows is not None:
+        rows = [table.rows[row - 1] for row in rows if row <= len(table.rows)]
+    return replace(table, rows=tuple(rows)) if rows else None
