@@ -171,3 +171,11 @@ from lime_cli.models.fast import kernels
     assert [("too short" in line, line.split()[-1]) for line in done.stdout.splitlines()] == [
         (True, "False")
     ] * 2
+
+
+def test_features_that_differ_in_the_last_bit_are_not_used(forest, monkeypatch):
+    exact = StandardScaler.transform
+    monkeypatch.setattr(StandardScaler, "transform", lambda *args: np.nextafter(exact(*args), np.inf))
+    scorer, _, reason = scorers(forest, TRAINING)
+    assert isinstance(scorer, ModelScorer)
+    assert "other features" in reason

@@ -12,7 +12,7 @@ from lime_cli.errors import ModelError
 from lime_cli.models.base import Model, Scorer
 from lime_cli.models.fast.arrays import OwnPredict
 from lime_cli.models.fast.linear import LINEAR_LINKS, Linear
-from lime_cli.models.fast.preparation import Preparation, Prepared, as_matrix
+from lime_cli.models.fast.preparation import Preparation, Prepared
 from lime_cli.models.fast.steps import Unsupported, flatten, kind
 from lime_cli.models.fast.tree_readers import TREE_READERS
 from lime_cli.models.foreign import foreign_code
@@ -147,9 +147,7 @@ class _Trial:
             raise Unsupported("compiled scoring needs the 'fast' extra (pip install '.[fast]')") from error
 
     def _verified(self, scorer: FastScorer) -> FastScorer:
-        features = scorer.preparation.prepare(self.check).dense()
-        # A feature that is off in its last bit would rarely show in a tree's predictions, but it could.
-        if not np.array_equal(features, as_matrix(scorer.preparation.transform(self.check)), equal_nan=True):
+        if not scorer.preparation.is_exact(self.check):
             raise Unsupported("a check found other features than the model's own")
         expected, found = self.plain.score(self.check), scorer.score_fast(self.check)
         scale = 1 if self.plain.model.is_classifier else np.abs(expected).max(axis=(0, 1))

@@ -121,6 +121,11 @@ class Preparation:
                     prepared.lookups.append((known.table(column.levels), column.codes))
         return prepared
 
+    def is_exact(self, rows: Rows) -> bool:
+        """Whether the features equal the steps' own. A wrong last bit would rarely show in a prediction."""
+        few = _corner(rows, _MOST_TABLE_CELLS // 4 // len(self.features))
+        return np.array_equal(self.prepare(few).dense(), as_matrix(self.transform(few)), equal_nan=True)
+
     def _learn(self, rows: Rows, columns: Mapping[str, Column]) -> None:
         """Send the levels that are new through the model, with the other inputs as in the first row."""
         found = {name: self._inputs[name].new_codes(column) for name, column in columns.items()}
@@ -130,11 +135,10 @@ class Preparation:
         count = max(map(len, new.values()))
         if count * len(self.features) > _MOST_TABLE_CELLS:
             raise Unsupported("an input has too many levels")
-        held = {name: _first_value(column) for name, column in rows.columns.items()}
         varied = {
             name: _with_codes(columns[name], np.resize(codes, (1, count))) for name, codes in new.items()
         }
-        matrix = self._features(Rows((1, count), held | varied))
+        matrix = self._features(_corner(rows, 1).vary(count, varied))
         for name, codes in new.items():
             column = columns[name]
             self._inputs[name].remember(
@@ -229,10 +233,17 @@ def _with_codes(column: Column, codes: Ints) -> Column:
     return Codes(codes, column.levels) if isinstance(column, Codes) else Numbers(np.full((1, 1), np.nan))
 
 
-def _first_value(column: Column) -> Column:
-    if isinstance(column, Numbers):
-        return Numbers(column.values[:1, :1], whole=column.whole)
-    return Codes(column.codes[:1, :1], column.levels)
+def _corner(rows: Rows, count: int) -> Rows:
+    """At most `count` rows: the first samples of the first queries."""
+    samples = min(count, rows.shape[1])
+    queries = min(count // samples, rows.shape[0])
+    columns: dict[str, Column] = {
+        name: Numbers(column.values[:queries, :samples], whole=column.whole)
+        if isinstance(column, Numbers)
+        else Codes(column.codes[:queries, :samples], column.levels)
+        for name, column in rows.columns.items()
+    }
+    return Rows((queries, samples), columns)
 
 
 def _checked_extremes(values: Floats) -> Floats:
