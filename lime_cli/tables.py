@@ -139,5 +139,135 @@ REGIONS = _table(
 )
 
 # The model's own curves, and answers drawn from them.
+# In all of these `Value` is text: a number at full precision, a level, or MISSING_LEVEL. `Number` is the
+# same value as a float, and empty for a level and for the missing point. So an input is interval if any of
+# its rows has a `Number`. A curve lists its numbers in rising order or its levels in sorted order, and
+# the missing point last.
+
+# A row for each target, input and grid point. `Variable2` is empty except for a pair, whose second input
+# varies fastest. `StdErr` is that of the mean over the sampled rows.
+DEPENDENCE = _table(
+    "partial_dependence",
+    "Partial Dependence",
+    Target=str,
+    Variable=str,
+    Value=str,
+    Variable2=str,
+    Value2=str,
+    MeanPrediction=float,
+    StdErr=float,
+    Number=float,
+    Number2=float,
+)
+# A row for each target and each input or pair.
+DEPENDENCE_SUMMARY = _table(
+    "dependence_summary",
+    "Partial Dependence Summary",
+    Target=str,
+    Variable=str,
+    Variable2=str,
+    Range=float,  # highest less lowest MeanPrediction
+    Disagreement=float,  # the share of the rows' own variation that the average misses: 0 if all are parallel
+    LeftOutShare=float,  # of the reference rows, those with a level that the grid leaves out
+    CorrelatedWith=str,  # the input most strongly associated with `Variable`; empty for a pair
+    Correlation=float,  # the strength of that association, from 0 to 1
+    Rows=int,  # how many reference rows were averaged
+    Flags=str,  # see `flags.sentences`
+)
+# The curves behind each single input's average (at most 1000 of them), one curve after another.
+ICE = _table(
+    "ice_curves",
+    "ICE Curves",
+    Target=str,
+    Variable=str,
+    Row=int,  # of the reference data
+    Value=str,
+    Number=float,
+    Prediction=float,
+    CenteredPrediction=float,  # less the curve's first point
+    Cluster=int,  # from 1, the largest first; all are 1 unless `clusters` is set
+)
+# A row for each of those curves: the reference row's own value (the rug) and its own score.
+ICE_ROWS = _table(
+    "ice_rows",
+    "Rows Behind the ICE Curves",
+    Target=str,
+    Variable=str,
+    Row=int,
+    Value=str,
+    Number=float,
+    Prediction=float,
+    Weight=float,  # its share in the average of the curves
+    Cluster=int,
+)
+# Each query's own curves. Exactly one point of a curve is the query's value, with its ModelPrediction.
+WHAT_IF = _table(
+    "what_if",
+    "What If",
+    QueryID=str,
+    Target=str,
+    Variable=str,
+    Value=str,
+    Prediction=float,
+    IsQueryValue=bool,
+    Number=float,
+)
+# At least one row for each query. `Outcome` is "met" (nothing to change), "none" (nothing reaches the goal),
+# "one change" (a row for each input that is enough alone, the smallest change first) or "two changes".
+# With "met" and "none", `Rank` is 1 and the columns from `Variable` to `Distance` are empty.
+SUGGESTIONS = _table(
+    "suggestions",
+    "Reaching the Goal",
+    QueryID=str,
+    Target=str,
+    Outcome=str,
+    Rank=int,
+    Side=str,  # "below" or "above"
+    Goal=float,
+    ModelPrediction=float,
+    Variable=str,
+    QueryValue=str,
+    Value=str,  # the value to move to
+    Variable2=str,
+    QueryValue2=str,
+    Value2=str,
+    NewPrediction=float,  # the model's score for the changed row
+    Distance=float,  # the size of the change, in reference standard deviations
+    Text=str,  # the row as a sentence
+)
+# The effects that are clearly adverse, the largest first. A query may have no row. `Variable` is an input or
+# a declared group, and `QueryValue` is text ("a=1, b=2" for a group). `Text` is the declared wording, or
+# else a plain "a is 1".
+REASONS = _table(
+    "reasons",
+    "Reasons",
+    QueryID=str,
+    Target=str,
+    Rank=int,
+    Variable=str,
+    QueryValue=str,
+    Effect=float,
+    StdErr=float,
+    Text=str,
+    Flags=str,  # a near tie with the next in line
+)
+# Every effect, adverse or not. A query's effects add up to its `Gap`.
+REASON_EFFECTS = _table(
+    "reason_effects", "All Effects", QueryID=str, Target=str, Variable=str, Effect=float, StdErr=float
+)
+# Exactly one row for each query and target.
+REASON_GAPS = _table(
+    "reason_gaps",
+    "Score and Baseline",
+    QueryID=str,
+    Target=str,
+    ModelPrediction=float,
+    Baseline=float,
+    Gap=float,  # ModelPrediction - Baseline
+    Direction=str,  # the adverse one: "up" or "down"
+    Reasons=int,  # how many rows it has in REASONS
+    Orderings=int,  # how many were sampled
+    Flags=str,  # those of its reasons; see `flags.sentences`
+)
 
 # Summaries of a batch.

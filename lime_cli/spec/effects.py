@@ -2,25 +2,104 @@
 
 from __future__ import annotations
 
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from lime_cli.spec import limits
 from lime_cli.spec.base import Name, Section, Some
+
+Direction = Literal["up", "down"]
+Points = Annotated[int, Field(ge=2, le=limits.GRID_POINTS)]
+Pair = Annotated[list[Name], Field(min_length=2, max_length=2)]
+Values = Annotated[Some[Name], Field(min_length=1, max_length=limits.GRID_POINTS)]
 
 
 class PartialDependence(Section):
     """The model's average curve along an input, and the ICE curves behind it."""
 
-    variables: Some[Name]
-    """The inputs."""
+    variables: Some[Name | Pair] = Field(default_factory=list)
+    """Inputs, and pairs of inputs: `[age, [age, income]]`. By default every input alone."""
+    n_bins: Points | None = None
+    """The most values or levels of an input. By default 50, and 20 within a pair."""
+    grid: Literal["quantile", "uniform"] | dict[Name, Values] = "quantile"
+    """Values at quantiles, evenly from minimum to maximum as in SAS, or as listed for each input."""
+    sample_size: Annotated[int, Field(ge=1, le=limits.SAMPLE_SIZE)] = 1000
+    """The most reference rows to average over."""
+    clusters: Annotated[int, Field(ge=1, le=limits.CLUSTERS)] = 1
+    """Into how many groups of like shape to sort each input's ICE curves."""
+
+
+class Goal(Section):
+    """The score to reach, on the spec's scale."""
+
+    below: float | None = None
+    """The score must be lower than this."""
+    above: float | None = None
+    """The score must be higher than this."""
+
+    @model_validator(mode="after")
+    def _has_one_side(self) -> Goal:
+        if (self.below is None) == (self.above is None):
+            raise ValueError("needs either below or above, as in {below: 0.2}")
+        return self
 
 
 class WhatIf(Section):
-    """Each query's own ICE curves."""
+    """Each query's own ICE curves, and the smallest change that reaches a goal."""
 
-    variables: Some[Name]
-    """The inputs."""
+    variables: Some[Name] = Field(default_factory=list)
+    """The inputs to vary. Required with a goal; otherwise by default every input."""
+    n_bins: Points = 50
+    """The most values or levels on a curve, apart from the query's own."""
+    goal: Goal | None = None
+    """Suggest the smallest change that takes a query's score there."""
+    direction: dict[Name, Direction] = Field(default_factory=dict)
+    """For an interval input that can move only one way to reach the goal, `up` or `down`."""
+
+    @model_validator(mode="after")
+    def _fits_the_goal(self) -> WhatIf:
+        if self.goal and not self.variables:
+            raise ValueError("has a goal, so list the inputs that may change under variables")
+        if self.direction and not self.goal:
+            raise ValueError("has no goal, so direction has no effect; add a goal or remove it")
+        return self
+
+
+class Cutoff(Section):
+    """The reference rows whose scores lie nearest to a cut-off."""
+
+    shorthand = "cutoff"
+
+    cutoff: float
+    """The score that divides accepted from declined, on the spec's scale."""
+    share: Annotated[float, Field(gt=0, le=1)] = 0.05
+    """The share of the reference rows to use."""
+
+
+class Wording(Section):
+    """How a reason is put to people."""
+
+    shorthand = "text"
+
+    text: Name | None = None
+    """The wording when the query has a value."""
+    missing: Name | None = None
+    """The wording when the query's value is missing; for a group, when all of its values are."""
 
 
 class Reasons(Section):
-    """Why each query scores as it does."""
+    """The inputs that push each query's score away from a baseline, in the adverse direction."""
 
-    count: int = 4
+    count: Annotated[int, Field(ge=1, le=limits.TERMS)] = 4
     """The most reasons for a query."""
+    direction: Direction = "up"
+    """Which way of moving the score is adverse."""
+    baseline: Literal["reference"] | Cutoff = "reference"
+    """What a query is compared with: all reference rows, or those near a cut-off."""
+    groups: dict[Name, Annotated[Some[Name], Field(min_length=1)]] = Field(default_factory=dict)
+    """For each name, the inputs that count as one reason."""
+    text: dict[Name, Wording] = Field(default_factory=dict)
+    """The wording for each input or group."""
+    orderings: Annotated[int, Field(ge=32, le=limits.ORDERINGS)] | None = None
+    """How many orderings to sample for each query. By default more while its ranks are in doubt."""

@@ -9,3 +9,6 @@ TERMS = 2_000  # of a tabular surrogate: one for each interval input and each le
 SAMPLE_CELLS = 100_000_000  # sampleSize x inputs
 SWEEP_WIDTHS = 50
 SAMPLED_ROWS = 5_000_000  # that diagnostics.samples writes, over all queries
+GRID_POINTS = 1_000  # along one input
+CLUSTERS = 20
+ORDERINGS = 1_000_000
