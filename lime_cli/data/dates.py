@@ -17,16 +17,20 @@ _SPELLINGS = [
     for spelling in (
         r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
         r"(?P<y>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)",
-        r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?(?P<m>[a-z]{3,9})[.,]?[-/ ]?(?P<y>\d{4}|\d\d)",  # also SAS's DATE9.
+        r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?(?P<m>[a-z]{3,9})[.,]?[-/ ]?(?P<y>\d{4}|\d\d)",
         r"(?P<m>[a-z]{3,9})\.? (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{4})",
     )
 ]
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,9})?)?", re.ASCII)
 _ANY_ORDER = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)" + _TIME, re.IGNORECASE | re.ASCII)
 
 
 def date_readings(text: str) -> dict[str, pd.Timestamp]:
     """The date that a text means under each order of day, month and year that can read it."""
     text = text.strip()
+    if _ISO.fullmatch(text):  # by far the commonest, and quick to read
+        with suppress(ValueError):
+            return dict.fromkeys(ORDERS, pd.Timestamp(text))
     if match := _ANY_ORDER.fullmatch(text):
         parts = {order: dict(zip(order, match.group(1, 3, 4), strict=True)) for order in ORDERS}
         dates = {order: _date(**parts[order], time=match["time"]) for order in ORDERS}

@@ -1,0 +1,126 @@
+"""Which columns a model takes, and which one names the rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.data.columns import Need
+from lime_cli.data.queries import open_queries
+from lime_cli.data.reference import column_names, read_reference
+from lime_cli.errors import DataError, ModelError, listing
+from lime_cli.models.base import Model
+from lime_cli.models.scorer import ModelScorer, find_outputs
+from lime_cli.rows import Rows
+from lime_cli.spec.base import matches
+from lime_cli.spec.sources import QuerySource, Source
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|key|uuid|no|nr|number|application|index)$)|[a-z](Id|ID)$|^Unnamed: 0$"
+)
+_SAMPLE = 2000  # rows that are enough to judge a column
+_CLEAR_CORRELATION = 0.3
+
+
+def find_id(source: QuerySource, inputs: Collection[str]) -> str | None:
+    """A column that names every row: one that is called an id, or else a first column of codes."""
+    names = column_names(source)
+    unused = [name for name in names if names.count(name) == 1 and not matches(name, inputs)]
+    candidates = [name for name in unused if _ID_NAME.search(name)]
+    if names[0] in unused and _holds_codes(source, names[0]):
+        candidates.append(names[0])
+    for name in candidates:
+        with suppress(DataError):  # a blank or a repeat
+            open_queries(source.model_copy(update={"id": name}), {})
+            return name
+    return None
+
+
+def _holds_codes(source: QuerySource, name: str) -> bool:
+    """Whether values look like A-17 or 00123. In a short file, amounts and words are distinct too."""
+    first = next(open_queries(source, {name: Need("text")}).chunks(_SAMPLE), None)
+    return first is not None and all(re.search(r"^0\d+$|[A-Za-z][-_]?\d", text) for text in first.frame[name])
+
+
+def needs_of(model: Model, names: list[str]) -> dict[str, Need]:
+    """How to read the model's columns, which are given in its order."""
+    keys = (
+        [name for name in model.columns if name not in model.unused] if model.columns else range(len(names))
+    )
+    known = [model.levels.get(key) for key in keys]
+    return {
+        name: Need() if levels is None else Need("level", levels)
+        for name, levels in zip(names, known, strict=True)
+    }
+
+
+def named_columns(model: Model, reference: Source) -> list[str]:
+    """The reference data's spelling of each column that the model reads."""
+    header = column_names(reference)
+    found = {name: matches(name.strip(), header) for name in model.columns or () if name not in model.unused}
+    if absent := [name for name, spellings in found.items() if not spellings]:
+        raise DataError(
+            f"The model needs {listing(absent)}, which {reference.path} lacks; give its training data"
+        )
+    return [spellings[0] for spellings in found.values()]
+
+
+def unnamed_columns(model: Model, reference: Source, candidates: list[str]) -> list[str]:
+    """The columns of a model without names, taken to be in the reference data's order."""
+    if model.width is None or model.width == len(candidates):
+        return candidates
+    frame = read_reference(reference, dict.fromkeys(candidates, Need())).frame
+    frame = frame.iloc[:: max(len(frame) // _SAMPLE, 1)]
+    numeric = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("floating", "boolean")]
+    documents = [name for name in frame if is_prose(frame[name])]
+    # A model that has no encoder can have taken only the numbers, or only a document.
+    for names in [candidates] if model.levels else [documents, numeric, candidates]:
+        if len(names) == model.width and (names is documents or not _may_hold_target(model, frame[names])):
+            return names
+        if len(names) == model.width + 1 and (target := _find_target(model, frame[names])):
+            return [name for name in names if name != target]
+    raise ModelError(
+        f"The model takes {model.width} columns by position, and it is not clear which of these they are: "
+        f"{listing(candidates)}. Give --data a file with only those columns, or train on a DataFrame"
+    )
+
+
+def is_prose(values: pd.Series) -> bool:
+    """Whether a column holds documents: several words in a cell, and few cells alike."""
+    texts = [value for value in values.head(_SAMPLE) if isinstance(value, str)]
+    return 2 * len(set(texts)) > len(texts) > 0 and sum(len(text.split()) for text in texts) > 3 * len(texts)
+
+
+def _may_hold_target(model: Model, frame: pd.DataFrame) -> bool:
+    """Whether a column holds just the model's classes. If so, a matching count may be chance."""
+    classes = set(model.outputs)
+    return bool(model.is_classifier) and any(
+        set(map("{:g}".format, frame[name].dropna())) == classes for name in frame
+    )
+
+
+def _find_target(model: Model, frame: pd.DataFrame) -> str | None:
+    """The column that the model predicts best from all the others."""
+    frame = frame.dropna() if len(frame.dropna()) >= 30 else frame
+    agreement = {name: _agreement(model, frame.drop(columns=name), frame[name]) for name in frame}
+    best = max(agreement, key=agreement.__getitem__)
+    return str(best) if agreement[best] > _CLEAR_CORRELATION else None
+
+
+def _agreement(model: Model, inputs: pd.DataFrame, target: pd.Series) -> float:
+    if model.is_classifier and target.nunique() != len(model.outputs):
+        return 0.0
+    rows = Rows.from_frame(inputs)
+    try:
+        tried = find_outputs(model, rows)
+        scores = ModelScorer(tried, range(len(tried.outputs))).score(rows)[:, 0]
+    except ModelError:
+        return 0.0
+    predicted = scores @ np.arange(scores.shape[1]) if model.is_classifier else scores[:, 0]
+    # By rank, so that a model of the target's logarithm, or of its sorted labels, agrees as well.
+    ranks = pd.DataFrame({"predicted": predicted, "target": target.rank().to_numpy()})
+    return float(np.nan_to_num(ranks.corr(method="spearman").iloc[0, 1]))

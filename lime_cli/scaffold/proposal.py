@@ -1,0 +1,144 @@
+"""The keys of the proposed spec, each with a comment on how it was chosen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lime_cli.data.queries import open_queries
+from lime_cli.data.reference import column_names, read_reference
+from lime_cli.errors import DataError, ModelError, listing
+from lime_cli.job import open_job
+from lime_cli.models.base import Model
+from lime_cli.models.loading import read_model
+from lime_cli.models.scorer import find_outputs
+from lime_cli.plan import make_plan
+from lime_cli.rows import Rows
+from lime_cli.scaffold.columns import find_id, is_prose, named_columns, needs_of, unnamed_columns
+from lime_cli.scaffold.groups import input_groups
+from lime_cli.spec.base import matches
+from lime_cli.spec.model import ModelSource
+from lime_cli.spec.sources import QuerySource, Source
+from lime_cli.spec.writer import Entry, to_yaml
+
+_HEADING = """Proposed by `lime-cli init`. Save it as spec.yaml and run: lime-cli run spec.yaml --out results
+Its paths are absolute, so it runs wherever it is saved. A relative path starts from the spec's folder."""
+_TRIAL_ROWS = 3
+_MOST_TARGETS = 5
+_EVENTS = ("bad", "default", "fraud", "churn")  # classes of interest that do not sort last
+
+
+def propose_spec(model: Path, reference: Path, data: Path | None = None, code: Path | None = None) -> str:
+    """The text of a commented spec, which has been tried on the model."""
+    stored = ModelSource(path=model, code=code)
+    proposal = _Proposal(read_model(stored).load(), reference, data)
+    files = {"path": _absolute(model), "code": _absolute(code)} if code else _absolute(model)
+    entries = [Entry("model", files, f"The model: {proposal.model.description}."), *proposal.entries()]
+    open_job(make_plan({entry.key: entry.value for entry in entries if entry.active}))
+    return to_yaml(entries, _HEADING)
+
+
+def _absolute(path: Path) -> str:
+    return str(path.parent.resolve() / path.name)  # a link like latest.joblib stays a link
+
+
+class _Proposal:
+    def __init__(self, model: Model, reference: Path, data: Path | None) -> None:
+        self.reference_path, self.data_path = reference, data
+        source, self.queries = Source(path=reference), QuerySource(path=data or reference)
+        header, self.query_header = column_names(source), column_names(self.queries)
+        self.model = model.respell(header)
+        named = named_columns(self.model, source)
+        self.id = find_id(self.queries, named)
+        names = named or unnamed_columns(self.model, source, self._shared(header))
+        self.needs = needs_of(self.model, names)
+        self.reference = read_reference(source, self.needs)
+        self.frame = self.reference.frame
+        self.is_text = len(names) == 1 and not self.model.levels and is_prose(self.frame[names[0]])
+
+    def _shared(self, header: list[str]) -> list[str]:
+        """The columns of both files but the id, which the reference tells better than a few queries."""
+        key = find_id(QuerySource(path=self.reference_path), ())
+        return [name for name in header if name != key and matches(name, self.query_header)]
+
+    def entries(self) -> Iterator[Entry]:
+        yield self._data()
+        if not self.is_text:
+            comment = "Gives each input its spread and its level frequencies."
+            yield Entry("referenceData", _absolute(self.reference_path), comment)
+        yield self._target()
+        if self.is_text:
+            yield Entry("input", [{"variables": list(self.frame), "level": "text"}], "Words are explained.")
+            return
+        yield self._inputs()
+        comment = "Picks a width for each query. Remove it for one wide neighbourhood, as in SAS."
+        yield Entry("exponentialKernel", "auto", comment)
+        yield Entry("sampleSize", 5000, "Observations generated around each query.")
+        yield Entry("seed", 1)
+        yield Entry("maxEffects", 5, "Keep only the inputs that matter most.", active=False)
+        yield Entry("impute", "mean", "Fill a query's missing numbers, if the model cannot.", active=False)
+
+    def _data(self) -> Entry:
+        value: dict[str, Any] = {"path": _absolute(self.data_path or self.reference_path)}
+        comment = "The rows to explain. " + ("" if self.id else "Set `id` to a column that names them. ")
+        if self.id:
+            value["id"] = self.id
+        if not self.data_path:
+            value["rows"] = sorted(int(row) + 1 for row in self._fullest_rows().index)
+            comment += "\nThese are a few rows of the reference data; remove `rows` to explain them all."
+        return Entry("data", value, comment)
+
+    def _fullest_rows(self) -> pd.DataFrame:
+        gaps = (self.frame.isna() | self.frame.isin([float("inf"), float("-inf")])).sum(axis=1)
+        return self.frame.loc[gaps.nsmallest(_TRIAL_ROWS).index]
+
+    def _target(self) -> Entry:
+        outputs = self.model.outputs
+        with suppress(ModelError):  # the trial of the whole spec reports it better
+            outputs = find_outputs(self.model, Rows.from_frame(self._fullest_rows())).outputs
+        if len(outputs) < 2:
+            return Entry("predictedTarget", "Prediction", "A label for the model's one output.")
+        chosen: list[str] | str = list(outputs[:_MOST_TARGETS])
+        if self.model.is_classifier and len(outputs) == 2:
+            chosen = next((label for label in outputs if label.casefold() in _EVENTS), outputs[1])
+        noun = "classes" if self.model.is_classifier else "outputs"
+        return Entry("predictedTarget", chosen, f"One or more of the model's {noun}: {listing(outputs, 30)}.")
+
+    def _inputs(self) -> Entry:
+        in_order = self.model.width is not None
+        held = [] if in_order else [name for name in self.frame if self._cannot_vary(name)]
+        nominal = [name for name, need in self.needs.items() if need.known]
+        groups = input_groups(self._all_values().drop(columns=held), nominal, in_order)
+        lines = [
+            "Levels and bounds come from the data. Numbers that stand for categories need `level: nominal`."
+        ]
+        if any("min" in group or "integer" in group for group in groups):
+            lines.append("A query that breaks `integer`, or a number given as `min` or `max`, is rejected.")
+        if held:
+            lines.append(f"Left out, so that they keep the query's values: {listing(held)}.")
+        if in_order:
+            lines.append(
+                "CHECK THE ORDER: the model names no columns, so it gets them as they are listed here."
+            )
+        return Entry("input", groups, "\n".join(lines))
+
+    def _cannot_vary(self, name: str) -> bool:
+        """Dates, documents and empty columns are neither numbers to shift nor levels to draw."""
+        is_date = name in self.reference.dates or self.reference.needs[name].kind == "date"
+        is_free = not self.needs[name].known and (is_date or is_prose(self.frame[name]))
+        return is_free or bool(self.frame[name].isna().all())
+
+    def _all_values(self) -> pd.DataFrame:
+        """The reference rows and the sound queries, so that no proposed rule rejects one of those."""
+        if not self.data_path:
+            return self.frame
+        found = {name: matches(name, self.query_header) for name in self.frame}
+        if absent := [name for name, spellings in found.items() if not spellings]:
+            raise DataError(f"The model needs {listing(absent)}, which {self.data_path} lacks; add them")
+        queries = open_queries(self.queries, {found[n][0]: need for n, need in self.reference.needs.items()})
+        parts = [c.frame[c.problems == ""].set_axis(list(found), axis=1) for c in queries.chunks(100_000)]
+        return pd.concat([self.frame, *parts], ignore_index=True)

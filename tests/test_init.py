@@ -1,0 +1,165 @@
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import lime_cli
+from lime_cli.errors import DataError, ModelError
+from lime_cli.scaffold import propose_spec
+
+RANDOM = np.random.default_rng(1)
+PEOPLE = pd.DataFrame(
+    {
+        "income": RANDOM.integers(10_000, 90_000, 400),
+        "change": RANDOM.normal(size=400),
+        "arrears": RANDOM.poisson(1, 400),
+        "age": RANDOM.integers(18, 80, 400),
+        "owner": RANDOM.integers(0, 2, 400),
+    }
+)
+RISK = PEOPLE["arrears"] + 2 * PEOPLE["change"]
+JOBS = pd.Series(RANDOM.choice(["Mgr", "Office", "Sales"], 400))
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch):
+    """Propose a spec from relative paths, save it in another folder and run it."""
+    monkeypatch.chdir(tmp_path)
+
+    def propose_and_run(model, reference, data=None):
+        def saved(table, name):
+            if isinstance(table, pd.DataFrame):
+                table.to_csv(tmp_path / name, index=False)
+                return (tmp_path / name).relative_to(tmp_path)
+            return table
+
+        joblib.dump(model, tmp_path / "model.joblib")
+        text = propose_spec(
+            tmp_path / "model.joblib", saved(reference, "ref.csv"), saved(data, "new.csv"), None
+        )
+        (tmp_path / "specs").mkdir(exist_ok=True)
+        (tmp_path / "specs/spec.yaml").write_text(text, encoding="utf-8")
+        tables = lime_cli.run("specs/spec.yaml")
+        assert tables["rejected_rows"].empty
+        return yaml.safe_load(text), tables
+
+    return propose_and_run
+
+
+def settings(spec):
+    groups = [(group.pop("variables"), group) for group in spec["input"]]
+    return {name: group for names, group in groups for name in names}
+
+
+def predictions(tables):
+    return tables["explainer_fidelity"]["ModelPrediction"].to_numpy()
+
+
+def test_levels_bounds_id_and_class_come_from_the_data(init):
+    outcome = np.where(RISK > 1, "bad", "good")
+    model = RandomForestClassifier(3, max_depth=3, random_state=0).fit(PEOPLE, outcome)
+    spec, tables = init(model, PEOPLE.assign(outcome=outcome, customer_id=[f"{i:05}" for i in range(400)]))
+    assert settings(spec) == {
+        "income": {"level": "interval", "min": 0},
+        "change": {"level": "interval"},
+        "arrears": {"level": "interval", "min": 0, "integer": True},
+        "age": {"level": "interval", "min": "reference", "integer": True},
+        "owner": {"level": "nominal"},
+    }
+    assert spec["predictedTarget"] == "bad"
+    assert list(tables["explainer_fidelity"]["QueryID"]) == ["00000", "00001", "00002"]
+    np.testing.assert_allclose(predictions(tables), model.predict_proba(PEOPLE[:3])[:, 0])
+
+
+def test_no_proposed_rule_rejects_a_given_query(init):
+    new = PEOPLE[:2].assign(income=-5, arrears=0.5, age=16, owner=2).rename(columns=str.upper)
+    spec, tables = init(LinearRegression().fit(PEOPLE, RISK), PEOPLE, new)
+    assert spec["data"].keys() == {"path"}
+    np.testing.assert_allclose(predictions(tables), 0.5 + 2 * new["CHANGE"])
+
+
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_dummies_are_grouped_but_rare_flags_are_not(init, drop_first):
+    dummies = pd.get_dummies(JOBS, prefix="job_kind", drop_first=drop_first)
+    frame = PEOPLE.join(dummies).assign(has_boat=(PEOPLE.index < 3) * 1, has_plane=(PEOPLE.index > 396) * 1)
+    found = settings(init(LinearRegression().fit(frame, RISK), frame)[0])
+    assert {name: group["oneHot"] for name, group in found.items() if "oneHot" in group} == dict.fromkeys(
+        dummies, "job_kind"
+    )
+
+
+@pytest.mark.parametrize("place", [0, 2, 5])
+@pytest.mark.parametrize("target", [RISK, (RISK > 1) * 1, np.where(RISK > 1, "no", "yes")], ids=list("rcw"))
+def test_a_model_without_names_gets_the_columns_that_are_not_its_target(init, place, target):
+    learner = RandomForestRegressor if target is RISK else RandomForestClassifier
+    model = learner(5, max_depth=4, random_state=0).fit(PEOPLE.to_numpy(), target)
+    reference = PEOPLE.copy()
+    reference.insert(place, "outcome", target)
+    assert list(settings(init(model, reference.assign(ID=range(400)))[0])) == list(PEOPLE)
+
+
+def test_columns_that_cannot_be_told_are_not_guessed(init):
+    with pytest.raises(ModelError, match="takes 2 columns by position"):
+        init(LinearRegression().fit(PEOPLE.to_numpy()[:, :2], RISK), PEOPLE)
+    with pytest.raises(DataError, match="needs age"):
+        init(LinearRegression().fit(PEOPLE, RISK), PEOPLE.drop(columns="age"))
+
+
+def test_every_output_of_a_regressor_is_proposed(init):
+    _, tables = init(LinearRegression().fit(PEOPLE, np.c_[RISK, -RISK]), PEOPLE)
+    np.testing.assert_allclose(predictions(tables), np.c_[RISK, -RISK][:3].ravel())
+
+
+def test_a_text_model_explains_words(init):
+    reviews = pd.DataFrame(
+        {"review": [f"the {w} film number {i}" for i in range(9) for w in ("dull", "fine")]}
+    )
+    reviews["liked"] = reviews.index % 2
+    model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(reviews["review"], reviews["liked"])
+    assert settings(init(model, reviews)[0]) == {"review": {"level": "text"}}
+
+
+def forest(inputs, target, classifies):
+    words = [name for name in inputs if inputs[name].dtype.kind not in "if"]
+    encode = (OneHotEncoder(handle_unknown="ignore"), words)
+    learner = RandomForestClassifier if classifies else RandomForestRegressor
+    prepare = make_column_transformer(encode, remainder=SimpleImputer())
+    return make_pipeline(prepare, learner(3, max_depth=4, random_state=0)).fit(inputs, target), inputs
+
+
+def booster(inputs, target, classifies):
+    lightgbm = pytest.importorskip("lightgbm")
+    inputs = inputs.astype({name: "category" for name in inputs if inputs[name].dtype.kind not in "if"})
+    learner = lightgbm.LGBMClassifier if classifies else lightgbm.LGBMRegressor
+    return learner(n_estimators=5, verbose=-1, n_jobs=1).fit(inputs, target), inputs
+
+
+@pytest.mark.parametrize("train", [forest, booster])
+@pytest.mark.parametrize(
+    ("name", "target", "others"),
+    [
+        ("hmeq.csv", "BAD", []),
+        ("hmeq.sas7bdat", "BAD", []),
+        ("adult_train.csv", "target", []),
+        ("bike_sharing.csv", "count", ["date", "casual", "registered"]),
+        ("penguins.csv", "species", []),
+        ("communities_wide.csv", "ViolentCrimesPerPop", ["Unnamed: 0"]),
+    ],
+)
+def test_init_then_run_on_real_data(init, real_data, train, name, target, others):
+    data = pd.read_csv(real_data / name.replace("sas7bdat", "csv"))
+    classifies = data[target].nunique() <= 3
+    model, inputs = train(data.drop(columns=[target, *others]), data[target], classifies)
+    spec, tables = init(model, real_data / name)
+    rows = inputs.iloc[np.array(spec["data"]["rows"]) - 1]
+    expected = model.predict_proba(rows) if classifies else model.predict(rows)
+    expected = expected[:, 1] if expected.shape[1:] == (2,) else expected
+    np.testing.assert_allclose(predictions(tables), expected.ravel(), rtol=1e-6)
