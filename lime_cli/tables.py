@@ -271,3 +271,41 @@ REASON_GAPS = _table(
 )
 
 # Summaries of a batch.
+# A row for each target and input, largest first. Level is empty, except for the parts of a text or an image.
+SUMMARY = _table(
+    "summary",
+    "Inputs by Importance",
+    Target=str,
+    Variable=str,
+    Level=str,
+    MeanAbsCenteredContribution=float,
+    MeanCenteredContribution=float,
+    LeadShare=float,
+)
+FIDELITY_SUMMARY = _table(
+    "fidelity_summary",
+    "Spread of Fidelity",
+    Target=str,
+    Measure=str,
+    Missing=int,
+    Mean=float,
+    Min=float,
+    P5=float,
+    Median=float,
+    P95=float,
+    Max=float,
+)
+FLAG_SUMMARY = _table("flag_summary", "Flags", Target=str, Flag=str, Queries=int, Share=float)
+# The submodular pick. Coverage is cumulative, from 0 to 1, and Adds names what this query is first to show.
+REPRESENTATIVES = _table(
+    "representative_queries",
+    "Representative Queries",
+    Target=str,
+    Rank=int,
+    QueryID=str,
+    Coverage=float,
+    Adds=str,
+)
+GATE_FAILURES = _table(
+    "gate_failures", "Gate Failures", QueryID=str, Target=str, Gate=str, Value=float, Limit=float
+)

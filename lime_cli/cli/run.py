@@ -20,4 +20,4 @@ def run(spec: Path, out: Path | None, overrides: tuple[str, ...], quiet: bool) -
     from lime_cli.output.console import explanations
     from lime_cli.plan import make_plan
 
-    show(explanations(runner.run(make_plan(spec, overrides, out).resolved())))
+    show(explanations(runner.execute(make_plan(spec, overrides, out))))
