@@ -18,7 +18,8 @@ from lime_cli.spec.checks import conflicts
 from lime_cli.spec.options import Spec
 from lime_cli.spec.writer import Entry, to_yaml
 
-PROGRAM_BYTES = 2_000_000
+_PROGRAM_BYTES = 2_000_000
+_STEP_TOKENS = 20_000
 _UNDECODED = "\N{REPLACEMENT CHARACTER}"
 _FILES = ("data", "referenceData", "model")
 Step = list[list[Token]]
@@ -45,11 +46,11 @@ def import_program(path: Path) -> Imported:
 def _read(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            content = file.read(PROGRAM_BYTES + 1)
+            content = file.read(_PROGRAM_BYTES + 1)
     except OSError as error:
         raise ProgramError(f"cannot read the program: {error.strerror}") from error
-    if len(content) > PROGRAM_BYTES:
-        raise ProgramError(f"a program may have at most {PROGRAM_BYTES:,} bytes; remove its in-stream data")
+    if len(content) > _PROGRAM_BYTES:
+        raise ProgramError(f"a program may have at most {_PROGRAM_BYTES:,} bytes; remove its in-stream data")
     if b"\0" in content:
         raise ProgramError("this is not a SAS program in UTF-8; save it as UTF-8 text")
     # Another encoding does no harm in a comment or a title. In a name, it is refused later.
@@ -63,7 +64,11 @@ def _translate(statements: Iterable[list[Token]]) -> Translation:
     waiting: Step = []  # ODS OUTPUT may stand before the step that it is for
     for step in steps:
         if _is_lime(step):
-            translation.lines["proc"] = step[0][0].line
+            line = translation.lines["proc"] = step[0][0].line
+            if sum(map(len, waiting + step)) > _STEP_TOKENS:
+                raise ProgramError(
+                    f"the step has more than {_STEP_TOKENS:,} words; is its RUN missing?", line
+                )
             for statement in waiting + step:
                 translation.read(statement)
             message = "only the first PROC LIME step is imported; put this one in a file of its own"

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from lime_cli.sas.statements import ProgramError, Statement, Token, closing_bracket
 
 _LONGEST_VALUE = 65_534  # as in SAS
-_MOST_TEXT = 5_000_000  # that all references together may expand to
+_MOST_TEXT = 500_000  # that all references together may expand to
 _LET = re.compile(r"%let\s+(\w+)\s*=(.*)", re.I | re.S)
 _QUOTING = re.compile(r"%(?:str|quote|bquote)\(([^()]*)\)", re.I)
 _REFERENCE = re.compile(r"(?<!&)&(\w+)\.?")

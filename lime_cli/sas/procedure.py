@@ -132,6 +132,8 @@ class Translation:
         self.lines[f"input.{len(groups)}"] = statement.line
         self.lines.setdefault("input", statement.line)
         groups.append(group)
+        if sum(len(each["variables"]) for each in groups) > limits.TERMS:
+            raise ProgramError(f"a spec may have at most {limits.TERMS:,} inputs; list fewer", statement.line)
 
     def _store(self, statement: Token, _: Sequence[Token]) -> None:
         self.set("model", "model.joblib", statement.line)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 _STRING = r"""'(?:[^']|'')*+'|"(?:[^"]|"")*+\""""
 _PIECE = re.compile(rf"""/\*.*?\*/|%['"]|{_STRING}|[^;'"/%]+|/(?!\*)|[;%]""", re.S)
 _BEFORE_STATEMENT = re.compile(r"(?:\s+|/\*.*?\*/|%?\*[^;]*;)*+", re.S)
-_TOKEN = re.compile(rf"""(?:{_STRING})(?:[nN]\b)?|\d*\.?\d++[eE][-+]\d+|%?[\w.&]+|[<>^~]=|--|\S""")
+_TOKEN = re.compile(rf"""(?:{_STRING})(?:[nN]\b)?|[\d.]{{1,40}}+[eE][-+]\d+|%?[\w.&]+|[<>^~]=|--|\S""")
 # What ends the free text that follows each of these statements.
 _RAW_TEXT = {
     re.compile(r"(datalines|cards|lines)\s*", re.I): re.compile(";"),

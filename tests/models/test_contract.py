@@ -112,7 +112,7 @@ def one_against_one_without_probabilities(path):
 
 @case("pickle", "json", "ubj")
 def xgboost_wrapper_stopped_early(path, suffix):
-    model = need("xgboost").XGBClassifier(enable_categorical=True, early_stopping_rounds=3, n_jobs=1)
+    model = need("xgboost", "3.1").XGBClassifier(enable_categorical=True, early_stopping_rounds=3, n_jobs=1)
     model.fit(NATIVE[:200], BAD[:200], eval_set=[(NATIVE[200:], BAD[200:])], verbose=False)
     assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
     save(model, path, suffix)
@@ -121,7 +121,7 @@ def xgboost_wrapper_stopped_early(path, suffix):
 
 @case("binary:logistic", "multi:softprob", "multi:softmax", "count:poisson")
 def xgboost_booster(path, objective):
-    xgboost = need("xgboost")
+    xgboost = need("xgboost", "3.1")
     multi = objective.startswith("multi")
     frame = NATIVE.astype({"branch": pd.CategoricalDtype(np.array([9, 2, 5], dtype=np.int32))})
     matrix = xgboost.DMatrix(frame, TIER if multi else BAD, enable_categorical=True)
@@ -141,7 +141,9 @@ def xgboost_booster(path, objective):
 @case("xgboost", "lightgbm")
 def categories_passed_through_a_pipeline(path, library):
     final = {
-        "xgboost": lambda: need("xgboost").XGBRegressor(n_estimators=4, enable_categorical=True, n_jobs=1),
+        "xgboost": lambda: need("xgboost", "3.1").XGBRegressor(
+            n_estimators=4, enable_categorical=True, n_jobs=1
+        ),
         "lightgbm": lambda: need("lightgbm").LGBMRegressor(n_estimators=4, verbose=-1, n_jobs=1),
     }[library]()
     scale = ColumnTransformer([("scale", StandardScaler(), ["ratio"])], remainder="passthrough")

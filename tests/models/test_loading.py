@@ -107,8 +107,8 @@ def test_an_object_in_memory_is_left_alone_and_has_no_hash():
         (pickle.dumps(LinearRegression().fit(NUMERIC, AMOUNT))[:-40], "must be a complete pickle"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (b"tree\nversion=v4\n", "cut short"),
-        (b'{"learner": 1', "Cannot load"),
-        (b"PK\x03\x04", "Cannot load"),
+        (b'{"learner": 1', "Cannot load|needs xgboost"),
+        (b"\x80\x04junk", "Cannot load"),
         (pickle.dumps({"model": 1}), "is a dict"),
         (pickle.dumps(LinearRegression()), "not been fitted"),
         (pickle.dumps(KMeans(2, n_init=1).fit(NUMERIC)), "not scores"),
@@ -166,8 +166,8 @@ def test_another_xgboost_release_is_named(tmp_path):
     xgboost = pytest.importorskip("xgboost")
     content = pickle.dumps(xgboost.XGBRegressor(n_estimators=1, n_jobs=1).fit(NUMERIC, AMOUNT))
     major, minor, patch = map(int, re.findall(r"\d+", xgboost.__version__)[:3])
-    (tmp_path / "m").write_bytes(content.replace(b"i%ci%ci%c" % (major, minor, patch), b"i\x02i\x01i\x04"))
-    assert f"xgboost 2.1.4 and this is xgboost {xgboost.__version__}" in load(tmp_path / "m").notes[0]
+    (tmp_path / "m").write_bytes(content.replace(b"i%ci%ci%c" % (major, minor, patch), b"i\x01i\x07i\x06"))
+    assert f"xgboost 1.7.6 and this is xgboost {xgboost.__version__}" in load(tmp_path / "m").notes[0]
 
 
 def test_only_the_spec_decides_what_a_skops_file_may_hold(tmp_path):
@@ -183,7 +183,9 @@ def test_only_the_spec_decides_what_a_skops_file_may_hold(tmp_path):
 def test_a_category_order_that_xgboost_lost_must_be_stated(tmp_path, why):
     order = ["Zürich", "Bern", "Genève"] if why == "accents" else list("CAB")
     frame = NATIVE.assign(grade=NATIVE.grade.cat.rename_categories(order))
-    model = pytest.importorskip("xgboost").XGBRegressor(n_estimators=4, enable_categorical=True, n_jobs=1)
+    model = pytest.importorskip("xgboost", "3.1").XGBRegressor(
+        n_estimators=4, enable_categorical=True, n_jobs=1
+    )
     saved = json.loads(model.fit(frame, AMOUNT).get_booster().save_raw("json"))
     if why == "older release":
         del saved["learner"]["gradient_booster"]["model"]["cats"]
