@@ -19,6 +19,10 @@ FLAG_SEPARATOR = "; "
 Piece = Mapping[str, NDArray[Any]]
 
 
+def region_level(number: int) -> str:
+    return f"region {number}"
+
+
 def joined(pieces: Sequence[Piece]) -> Piece:
     """One or more pieces with the same columns, one after another."""
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
