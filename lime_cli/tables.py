@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +46,11 @@ class Table:
             parts = [np.asarray(piece[name], dtype=dtype) for piece in pieces]
             columns[name] = pd.Series(np.concatenate(parts) if parts else [], dtype=dtype)
         return pd.DataFrame(columns, copy=False)
+
+    def of(self, rows: Iterable[Sequence[object]]) -> pd.DataFrame:
+        """The table that has these rows."""
+        cells = np.array(list(rows), dtype=object).reshape(-1, len(self.columns))
+        return self.frame([dict(zip(self.columns, cells.T, strict=True))])
 
 
 TABLES: dict[str, Table] = {}
