@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from lime_cli.errors import ModelError
@@ -51,11 +52,11 @@ def _estimator(estimator: Any) -> Model:
     if hasattr(estimator, "predict_proba"):
         return replace(model, predict=estimator.predict_proba, is_classifier=True if labels else None)
     if hasattr(estimator, "decision_function"):
-        note = "The model gives no probabilities, so its decision function is explained, on its own scale"
+        note = "The model gives no probabilities, so its decision function is explained, on its own scale."
         predict = _decision_scores(estimator, len(labels))
         return replace(model, predict=predict, is_classifier=False, notes=(note,))
     if labels:
-        note = "The model gives only a class, so the score is 1 where it predicts the target and 0 elsewhere"
+        note = "The model gives only a class, so the score is 1 where it predicts the target and 0 elsewhere."
         return replace(model, predict=_votes(estimator), is_classifier=False, notes=(note,))
     return replace(model, is_classifier=False)
 
@@ -124,7 +125,22 @@ def _with_columns(model: Model) -> Model:
             return replace(model, columns=tuple(map(str, names)))
     if width := getattr(entry, "n_features_in_", None):
         return replace(model, width=int(width), predict=lambda frame: predict(_array(frame)))
-    return model  # like a function, it gets every column by name
+    return _with_unknown_columns(model)
+
+
+def _with_unknown_columns(model: Model) -> Model:
+    """Like a function, it gets every column. The first step that names its own is handed just those."""
+    steps = model.estimator.steps if isinstance(model.estimator, Pipeline) else []
+    for at, (_, step) in enumerate(steps):
+        if (names := getattr(step, "feature_names_in_", None)) is not None:
+            select = FunctionTransformer(_select, kw_args={"names": names})
+            return _estimator(Pipeline([*steps[:at], ("named columns", select), *steps[at:]]))
+    note = "The model does not name its columns, so it gets all of the data's, in the data's order."
+    return replace(model, notes=(*model.notes, note))
+
+
+def _select(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    return frame[[name for name in names if name in frame]]
 
 
 def _array(frame: pd.DataFrame) -> Any:

@@ -31,9 +31,7 @@ def adapt_xgboost(booster: Any) -> Model:
     width = None if names else booster.num_features()
     model = Model("XGBoost Booster", predict, booster, columns=names, width=width, is_classifier=False)
     if booster.attr("best_iteration") not in (None, str(booster.num_boosted_rounds() - 1)):
-        note = (
-            "The Booster is scored with all its trees, as its own predict does, not up to its best iteration"
-        )
+        note = "The Booster is scored with all its trees, as by its own predict, not to its best iteration."
         model = replace(model, notes=(note,))
     if objective == "binary:logistic":
         return _numbered_classes(model, int(sizes.get("num_target", 1)))

@@ -82,7 +82,7 @@ class _Speller:
         if isinstance(level, bool | np.bool_):
             words = (str(level), str(level).lower(), str(level).upper())
             return next((word for word in words if self._is_known(at, word)), str(int(level)))
-        if isinstance(level, int | float | np.number) and level % 1 == 0:
+        if isinstance(level, int | float | np.integer | np.floating) and level % 1 == 0:
             as_float = any(self._is_known(at, f"{int(code)}.0") for code in (*_COMMON_CODES, level))
             return f"{int(level)}.0" if as_float else str(int(level))
         return str(level)

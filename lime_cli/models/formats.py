@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import importlib
 import json
 import tempfile
 from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -48,12 +49,9 @@ def _refuse_other_files(name: str, content: bytes) -> None:
 
 
 def _library(name: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise ModelError(
-            f"The model needs {name}, which is not installed; run: pip install {name}"
-        ) from error
+    if find_spec(name) is None:
+        raise ModelError(f"The model needs {name}, which is not installed; run: pip install {name}")
+    return import_module(name)
 
 
 def _skops(content: bytes, trusted: Sequence[str]) -> Any:

@@ -30,7 +30,7 @@ def adapt_statsmodels(results: Any) -> Model:
     model = Model(f"statsmodels {type(fitted).__name__}", results.predict, results, is_classifier=False)
     model = _from_formula(model, fitted) if hasattr(fitted, "formula") else _from_matrix(model, fitted)
     if any(getattr(fitted, name, None) is not None for name in ("offset", "exposure")):
-        model = replace(model, notes=("The model is scored with an offset of 0 and an exposure of 1",))
+        model = replace(model, notes=("The model is scored with an offset of 0 and an exposure of 1.",))
     return _with_classes(model, fitted)
 
 

@@ -18,12 +18,12 @@ _RAW_TEXT = {
 }
 
 
+@dataclass(eq=False)
 class ProgramError(Exception):
     """A fault in the SAS program that leaves no spec to print."""
 
-    def __init__(self, message: str, line: int | None = None) -> None:
-        super().__init__(message, line)
-        self.message, self.line = message, line
+    message: str
+    line: int | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -81,6 +82,20 @@ def test_levels_are_not_claimed_past_a_step_that_may_change_them():
     banded = FunctionTransformer(lambda frame: frame.assign(ratio=np.where(frame.ratio > 0.5, "high", "low")))
     pipeline = make_pipeline(banded, OneHotEncoder(), LinearRegression()).fit(NUMERIC[["ratio"]], AMOUNT)
     assert (load(pipeline).columns, load(pipeline).levels) == (("ratio",), {})
+
+
+class AddSquare(TransformerMixin, BaseEstimator):
+    def fit(self, frame, target=None):
+        return self
+
+    def transform(self, frame):
+        return frame.assign(square=frame.ratio**2)
+
+
+def test_a_first_step_that_records_no_columns_copes_with_extra_and_reordered_ones():
+    pipeline = make_pipeline(AddSquare(), LinearRegression()).fit(NUMERIC, AMOUNT)
+    exported = NUMERIC.assign(id="A-9").iloc[:, ::-1]
+    np.testing.assert_allclose(score(load(pipeline), exported)[:, 0], pipeline.predict(NUMERIC))
 
 
 def test_a_text_pipeline_gets_a_list_of_texts():
