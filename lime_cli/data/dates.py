@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 import pandas as pd
 
@@ -32,8 +34,8 @@ def date_readings(text: str) -> dict[str, pd.Timestamp]:
         with suppress(ValueError):
             return dict.fromkeys(ORDERS, pd.Timestamp(text))
     if match := _ANY_ORDER.fullmatch(text):
-        parts = {order: dict(zip(order, match.group(1, 3, 4), strict=True)) for order in ORDERS}
-        dates = {order: _date(**parts[order], time=match["time"]) for order in ORDERS}
+        a, b, c, time = match.group(1, 3, 4, "time")
+        dates = {"dmy": _date(c, b, a, time), "mdy": _date(c, a, b, time), "ymd": _date(a, b, c, time)}
         return {order: date for order, date in dates.items() if date is not None}
     for spelling in _SPELLINGS:
         if (match := spelling.fullmatch(text)) and (date := _date(**match.groupdict())) is not None:
@@ -42,10 +44,22 @@ def date_readings(text: str) -> dict[str, pd.Timestamp]:
 
 
 def _date(y: str, m: str, d: str, time: str | None) -> pd.Timestamp | None:
+    if (day := _day(y, m, d)) is not None:
+        with suppress(ValueError, OverflowError):
+            return pd.Timestamp(datetime.datetime.combine(day, _time_of_day(time or "0:00")))
+    return None
+
+
+@lru_cache(maxsize=2**14)
+def _day(y: str, m: str, d: str) -> datetime.date | None:
     month = int(m) if m.isdigit() else _MONTH_NUMBERS.get(m.lower(), 0)
     year = int(y) if len(y) == 4 else int(y) + (2000 if int(y) < 69 else 1900)  # as strptime does
-    if len(y) > 1 and len(d) <= 2 and 1 <= month <= 12:
-        with suppress(ValueError, OverflowError):
-            day = pd.Timestamp(year, month, int(d))
-            return pd.Timestamp(f"{day.date()} {time}") if time else day
+    with suppress(ValueError):
+        return datetime.date(year, month, int(d)) if len(y) > 1 and len(d) <= 2 else None
     return None
+
+
+@lru_cache(maxsize=2**14)
+def _time_of_day(text: str) -> datetime.time:
+    time: datetime.time = pd.Timestamp(f"2000-01-01 {text}").timetz()
+    return time

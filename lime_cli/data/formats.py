@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -111,31 +112,13 @@ class Workbook(Table):
 
     def __init__(self, source: Source, path: Path) -> None:
         super().__init__(source)
-        calamine = import_extra("python_calamine", "formats", "Reading Excel")
-        with (
-            _library_errors(self, "check that it is a whole workbook without a password"),
-            warnings.catch_warnings(action="ignore", category=DeprecationWarning),  # about merged cells
-        ):
-            book = calamine.CalamineWorkbook.from_path(str(path))
-            rows = self._sheet(book).to_python(skip_empty_area=False)
+        with _library_errors(self, "check that it is a whole workbook without a password"):
+            rows = _sheet_rows(path, source.sheet, self.stamp())
         head = rows[: (source.header or 0) + HEAD_ROWS]
         header = self.take_header({n: [str(_cell(c)) for c in row] for n, row in enumerate(head, 1)})
         filled = [n for n in range(header, len(rows)) if any(str(cell).strip() for cell in rows[n])]
         self.lines = [n + 1 for n in filled]
         self.rows = [rows[n] for n in filled]
-
-    def _sheet(self, book: Any) -> Any:
-        names, wanted = book.sheet_names, self.source.sheet
-        if wanted:
-            if found := matches(wanted, names):
-                return book.get_sheet_by_name(found[0])
-            hint = did_you_mean(wanted, names) or f"; it has {listing(names)}"
-            raise DataError(f"{self.title} has no sheet {wanted}{hint}")
-        sheets = [book.get_sheet_by_name(name) for name in names]
-        used = [sheet for sheet in sheets if sheet.height] or sheets[:1]
-        if len(used) > 1:
-            raise DataError(f"{self.title} has data in {listing(s.name for s in used)}; set `sheet` to one")
-        return used[0]
 
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
         places = {name: self.names.index(name) for name in names}
@@ -143,6 +126,28 @@ class Workbook(Table):
         cells = {name: Cells.of_series(pd.Series(column, dtype=object)) for name, column in columns.items()}
         faults = total_fault([row[0] for row in self.rows], self.lines)
         yield Block(np.array(self.lines, dtype=np.int64), cells, faults)
+
+
+@lru_cache(maxsize=2)  # a run asks each of its two files first for the header, then for the rows
+def _sheet_rows(path: Path, sheet: str | None, stamp: object) -> list[list[object]]:
+    book = import_extra("python_calamine", "formats", "Reading Excel").CalamineWorkbook.from_path(str(path))
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about merged cells
+        return list(_sheet(book, path.name, sheet).to_python(skip_empty_area=False))
+
+
+def _sheet(book: Any, title: str, wanted: str | None) -> Any:
+    names = book.sheet_names
+    if wanted:
+        if found := matches(wanted, names):
+            return book.get_sheet_by_name(found[0])
+        hint = did_you_mean(wanted, names) or f"; it has {listing(names)}"
+        raise DataError(f"{title} has no sheet {wanted}{hint}")
+    sheets = [book.get_sheet_by_name(name) for name in names]
+    # Beside a table, a sheet of one column holds remarks.
+    used = [s for s in sheets if s.width > 1] or [s for s in sheets if s.height] or sheets[:1]
+    if len(used) > 1:
+        raise DataError(f"{title} has data in {listing(sheet.name for sheet in used)}; set `sheet` to one")
+    return used[0]
 
 
 def _cell(value: object) -> object:

@@ -32,7 +32,7 @@ class Source(Section):
     missing: Some[str] = Field(default_factory=list)
     """More spellings of a missing value, for every column."""
     sheet: Name | None = None
-    """The Excel sheet's name. It is needed when several sheets hold data."""
+    """The Excel sheet's name. It is needed when several sheets hold tables."""
 
     @field_validator("encoding")
     @classmethod

@@ -62,9 +62,10 @@ def test_a_workbook_with_a_title_and_several_sheets(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
         pd.DataFrame({"Loans in 2024": []}).to_excel(book, sheet_name="Loans", index=False)
         FRAME.to_excel(book, sheet_name="Loans", index=False, startrow=2)
-        FRAME.to_excel(book, sheet_name="Notes")
+        FRAME.to_excel(book, sheet_name="Older")
+        pd.DataFrame({"Ask the risk team": ["first"]}).to_excel(book, sheet_name="Read me", index=False)
     assert cells(reference(path, sheet="loans").frame) == cells(FRAME)
-    with pytest.raises(DataError, match="data in Loans, Notes; set `sheet`"):
+    with pytest.raises(DataError, match="data in Loans, Older; set `sheet`"):
         reference(path)
     with pytest.raises(DataError, match="row 4, column job: 'Sales'"):
         reference(path, {"job": Need("number")}, sheet="Loans")
