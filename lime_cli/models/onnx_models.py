@@ -12,6 +12,8 @@ from lime_cli.errors import ModelError, import_extra
 from lime_cli.models.base import Model
 
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}
+_ENCODERS = {"OneHotEncoder", "LabelEncoder", "CategoryMapper"}
+_MOVERS = {"Concat", "Gather", "ArrayFeatureExtractor", "Reshape", "Cast", "Identity", "Imputer"}
 
 
 def adapt_onnx(proto: Any) -> Model:
@@ -39,9 +41,8 @@ def adapt_onnx(proto: Any) -> Model:
         return np.concatenate([run(frame.iloc[[row]]) for row in range(len(frame))])  # exported for one row
 
     outputs = tuple(map(str, labels))
-    return _with_columns(
-        Model("ONNX model", predict, outputs=outputs, is_classifier=bool(labels) or None), inputs
-    )
+    model = Model("ONNX model", predict, outputs=outputs, is_classifier=bool(labels) or None)
+    return _with_columns(model, inputs, _encoded(proto.graph))
 
 
 def _session(proto: Any) -> Any:
@@ -52,7 +53,7 @@ def _session(proto: Any) -> Any:
     return runtime.InferenceSession(proto.SerializeToString(), options, providers=["CPUExecutionProvider"])
 
 
-def _with_columns(model: Model, inputs: list[Any]) -> Model:
+def _with_columns(model: Model, inputs: list[Any], encoded: set[str]) -> Model:
     widths = [given.shape[1] if len(given.shape) == 2 else 1 for given in inputs]
     if len(inputs) == 1 and isinstance(widths[0], int):
         return replace(model, width=widths[0])
@@ -60,8 +61,18 @@ def _with_columns(model: Model, inputs: list[Any]) -> Model:
         raise ModelError(
             "The ONNX model does not show which columns each input takes. Call it in model.function"
         )
-    levels: dict[str | int, tuple[Any, ...]] = {given.name: () for given in inputs if "string" in given.type}
+    nominal = [given.name for given in inputs if "string" in given.type or given.name in encoded]
+    levels: dict[str | int, tuple[Any, ...]] = dict.fromkeys(nominal, ())
     return replace(model, columns=tuple(given.name for given in inputs), levels=levels, mangles_names=True)
+
+
+def _encoded(graph: Any) -> set[str]:
+    """The tensors whose values reach an encoder of levels unchanged. Nodes stand in the order of the flow."""
+    found: set[str] = set()
+    for node in reversed(graph.node):
+        if node.op_type in _ENCODERS or (node.op_type in _MOVERS and found.intersection(node.output)):
+            found.update(node.input)
+    return found
 
 
 def _class_labels(graph: Any) -> list[Any]:
@@ -87,11 +98,10 @@ def _tensor(part: pd.DataFrame, given: Any, blank: str) -> Any:
     kind = _TYPES.get(given.type, given.type.removeprefix("tensor(").removesuffix(")"))
     if kind == "object":
         values = np.where(part.isna(), blank, part.astype(str))
-    else:
-        values = part.to_numpy(dtype=kind if "float" in kind else None).astype(kind)
-        if "float" not in kind and (values != part.to_numpy()).any():
-            raise ModelError(
-                f"The ONNX input {given.name} takes whole numbers only, none missing; "
-                "give it integer: true or level: nominal"
-            )
+    elif "float" in kind:
+        values = part.to_numpy(dtype=kind)
+    elif part.isna().any(axis=None):
+        raise ModelError(f"The ONNX input {given.name} takes whole numbers, and cannot be missing")
+    else:  # the nearest whole number, where a cast would cut towards zero
+        values = part.round().to_numpy(dtype=kind)
     return values if len(given.shape) == 2 else values.ravel()

@@ -23,7 +23,7 @@ class ProgramError(Exception):
     """A fault in the SAS program that leaves no spec to print."""
 
     message: str
-    line: int | None = None
+    line: int | None = None  # None for a fault of the whole file
 
 
 @dataclass(frozen=True)

@@ -249,7 +249,18 @@ def onnx_with_named_inputs(path, form):
     model = prepared(LogisticRegression()).fit(frame, STATUS)
     graph = need("skl2onnx").to_onnx(model, frame[:1], options={"zipmap": form == "zipmap"}, target_opset=17)
     path.write_bytes(graph.SerializeToString())
+    assert set(load(path).levels) == {"grade", "branch"}
     return Case(model.predict_proba(frame), WORDS, tolerance=1e-5)
+
+
+@case()
+def onnx_with_an_integer_input(path):
+    frame = PLAIN[["branch", "loan size"]].astype({"loan size": "float32"})
+    branches = [(name, StandardScaler(), [name]) for name in frame]
+    model = make_pipeline(ColumnTransformer(branches), LinearRegression()).fit(frame, AMOUNT)
+    path.write_bytes(need("skl2onnx").to_onnx(model, frame[:1], target_opset=17).SerializeToString())
+    assert not load(path).levels
+    return Case(model.predict(frame), frame=PLAIN.assign(branch=PLAIN.branch - 0.2), tolerance=1e-5)
 
 
 @case(1, "any")
