@@ -48,6 +48,11 @@ UNSEEN = _flag("unseen level", "The query has a level of {} that the reference d
 IMPUTED = _flag(
     "imputed value", "The value of {} was imputed, so this explains a row that differs from the query."
 )
+NO_WORDS = _flag("no words", "The text has no words, so there is nothing to remove.")
+SCREENED = _flag(
+    "terms screened",
+    "There are too many terms to fit them all, so only the strongest were. (other) stands for the rest.",
+)
 CLIPPED = _flag(
     "clipped log-odds",
     "Some probabilities were 0 or 1, and their clipped log-odds weigh on the fit. Use scale: probability.",

@@ -7,8 +7,9 @@ treat each level once instead of once for every generated row.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,26 @@ class Codes:
     @property
     def is_shared(self) -> bool:
         return len(self.codes) == 1
+
+
+class Excerpts(Codes):
+    """One text without some of its words, in each sample. Only a scorer that reads `levels` has them written."""
+
+    def __init__(self, pieces: Sequence[str], kept: Bools) -> None:
+        self.pieces = pieces  # words at the odd positions, and what lies around them at the even ones
+        self.kept = kept  # (samples, words)
+        object.__setattr__(self, "codes", np.arange(len(kept))[None])
+
+    @cached_property
+    def levels(self) -> Objects:  # type: ignore[override]
+        # All samples are cut from the text's bytes in one step. 0xff, which UTF-8 never uses, ends each.
+        pieces = [piece.encode(errors="surrogatepass") for piece in self.pieces]
+        pieces[-1] += b"\xff"
+        kept = np.ones((len(self.kept), len(pieces)), bool)
+        kept[:, 1::2] = self.kept
+        kept = kept.take(np.arange(len(pieces)).repeat(list(map(len, pieces))), axis=1)
+        texts = np.broadcast_to(np.frombuffer(b"".join(pieces), np.uint8), kept.shape)[kept].tobytes()
+        return np.array([text.decode(errors="surrogatepass") for text in texts.split(b"\xff")[:-1]], object)
 
 
 Column = Numbers | Codes

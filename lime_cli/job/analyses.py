@@ -7,25 +7,33 @@ from functools import cached_property
 
 import numpy as np
 
+from lime_cli.data.images import ImageReader
 from lime_cli.lime.explainer import Explainer
+from lime_cli.lime.image import ImageSampler
 from lime_cli.lime.neighborhood import Sampler
 from lime_cli.lime.observed import ReferenceSampler
 from lime_cli.lime.tabular import TabularNeighborhood, TabularSampler
+from lime_cli.lime.text import TextSampler
 from lime_cli.rows import Rows
 from lime_cli.setting import ROWS_PER_CALL, Analysis, Batch, Setting
 from lime_cli.tables import Piece
 
 
 class Analyses:
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: Setting, images: ImageReader | None) -> None:
+        self._images = images
         self.setting, self.spec = setting, setting.plan.spec
         self.explainer = Explainer(setting, self._sampler) if self.spec.data else None
         self.for_queries: list[Analysis] = [self.explainer] if self.explainer else []
         # How many of the queries' own rows go to the model at once.
-        self.queries_per_score = ROWS_PER_CALL
+        self.queries_per_score = 1 if images else ROWS_PER_CALL
 
     @cached_property
     def _sampler(self) -> Sampler:
+        if self._images:
+            return ImageSampler(self.setting, self._images)
+        if self.spec.kind == "text":
+            return TextSampler(self.setting)
         return (ReferenceSampler if self.spec.sampling == "reference" else TabularSampler)(self.setting)
 
     def of_the_model(self) -> Mapping[str, Piece]:

@@ -62,8 +62,8 @@ def _text_and_images(spec: Spec) -> Faults:
         yield "input", f"a {spec.kind} input must be the only input; other columns keep the query's values"
     fields = "reference_data mixed_distance_weight include_missing impute freq weight representation"
     yield from _idle(spec, f"{fields} partial_dependence what_if reasons", f"on {spec.kind}")
-    if spec.sampling == "reference":
-        yield from _idle(spec, "sampling", f"on {spec.kind}")
+    if "sampling" in spec.model_fields_set:
+        yield "sampling", f"sampling has no effect on {spec.kind}, whose parts are drawn at random; remove it"
 
 
 @_reads()

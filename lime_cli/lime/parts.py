@@ -1,0 +1,166 @@
+"""Neighbourhoods of an input whose parts are switched on and off: the words of a text, the regions of an image."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lime_cli import flags
+from lime_cli.errors import DataError
+from lime_cli.lime.design import Dense, Design
+from lime_cli.lime.draws import Shelf
+from lime_cli.lime.neighborhood import Neighborhood, Points, Sampler, Surroundings, probe_size
+from lime_cli.lime.screening import most_fitted, screen
+from lime_cli.lime.switches import Switches, every_combination, near_the_query, random_switches
+from lime_cli.lime.terms import Terms
+from lime_cli.rows import Bools, Codes, Floats, Ints
+from lime_cli.setting import Batch, Setting
+from lime_cli.spec import limits
+from lime_cli.tables import OTHER_LEVEL, Piece
+
+
+class Parts(ABC):
+    """One query's text or image, divided."""
+
+    levels: Sequence[str]  # the name of each part
+    rows_per_call: int  # the most variants to hold in memory at once
+
+    @abstractmethod
+    def variants(self, on: Bools) -> Codes:
+        """The column that holds, for each row of `on` (rows, parts), the input with only those parts."""
+
+    @abstractmethod
+    def pieces(self) -> Mapping[str, Mapping[str, Any]]:
+        """Its rows, without QueryID, of the tables that pictures are drawn from."""
+
+
+class PartsSampler(Sampler):
+    # With the kernel exp(-D^2 / 2h^2), this gives the weights of the lime package for text and for images.
+    default_width = 0.25
+    # The chance that a part is on, or None for a chance drawn anew for each row, uniformly.
+    chance: float | None
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.sample_size = setting, setting.plan.spec.sample_size
+        (self.variable,) = setting.listed
+        self._shelf = Shelf()
+
+    @abstractmethod
+    def divide(self, value: str) -> Parts: ...
+
+    def surround(self, batch: Batch) -> Surroundings:
+        return PartsSurroundings(self, batch)
+
+    def information(self) -> dict[str, str]:
+        return {"Distance Method": "Cosine"}
+
+    def switches(self, parts: int) -> Switches:
+        """They depend on the seed and the number of parts alone, so queries share them."""
+        if parts * self.sample_size > limits.SAMPLE_CELLS:
+            most = limits.SAMPLE_CELLS // parts
+            raise DataError(f"with {parts:,} terms, sampleSize may be at most {most:,}; lower it")
+        return self._shelf.get(parts, lambda: self._draw(parts))
+
+    def _draw(self, parts: int) -> Switches:
+        if 2**parts <= self.sample_size:
+            return every_combination(parts, self.chance)
+        return random_switches(self.setting.generator("sample"), self.sample_size, parts, self.chance)
+
+    def probe_switches(self, parts: int) -> Switches:
+        size = probe_size(self.sample_size)
+        return self._shelf.get(
+            ("probe", parts), lambda: near_the_query(self.setting.generator("probe"), size, parts)
+        )
+
+
+class PartsSurroundings(Surroundings):
+    """Of one query, since no two have the same terms."""
+
+    def __init__(self, sampler: PartsSampler, batch: Batch) -> None:
+        self.sampler, self.batch = sampler, batch
+        (value,) = batch.rows.flat(sampler.variable)
+        self.parts = sampler.divide(value)
+        self.count = len(self.parts.levels)
+        self.switches = sampler.switches(self.count)
+        self.most_fitted = most_fitted(sampler.sample_size)
+        self.is_screened = self.count > self.most_fitted and self.switches.prior is None
+        levels = [*self.parts.levels, *[OTHER_LEVEL] * self.is_screened]
+        # An effect is measured from the part's absence, and all parts are on one scale already.
+        terms = Terms.of(sampler.variable, np.ones((1, len(levels))), levels, is_one_input=False, sd=1.0)
+        self.terms = Terms.after_intercept([terms], 1)
+        self.term_order = np.arange(len(levels) + 1)
+
+    def neighborhood(self, queries: Ints, width: float) -> Neighborhood:
+        return PartsNeighborhood(self)
+
+    def probe(self) -> Points:
+        switches = self.sampler.probe_switches(self.count)
+        return Points(self.term_values(switches, slice(None))[None], self.score(switches))
+
+    def term_values(self, switches: Switches, parts: Ints | slice) -> Floats:
+        """The intercept, some parts and, if they are screened, the share of all parts: (terms, rows)."""
+        on = switches.on[:, parts].T
+        values = np.ones((1 + len(on) + self.is_screened, on.shape[1]))
+        np.subtract(on, 1.0, out=values[1 : 1 + len(on)])
+        if self.is_screened:
+            values[-1] = switches.shares - 1
+        return values
+
+    def score(self, switches: Switches) -> Floats:
+        """Each distinct row is scored once."""
+        firsts, places = switches.distinct
+        size, scores = self.parts.rows_per_call, []
+        for start in range(0, len(firsts), size):
+            on = switches.on[firsts[start : start + size]]
+            rows = self.batch.rows.vary(len(on), {self.sampler.variable: self.parts.variants(on)})
+            scores.append(self.sampler.setting.predict(rows))
+        return np.concatenate(scores, axis=1)[:, places]
+
+    def flags(self, query: int) -> tuple[str, ...]:
+        return (flags.SCREENED.name,) if self.is_screened else () if self.count else (flags.NO_WORDS.name,)
+
+    def pieces(self) -> Mapping[str, Piece]:
+        pieces = {}
+        for table, columns in self.parts.pieces().items():
+            arrays = np.broadcast_arrays(
+                self.batch.ids, *(np.array(c, dtype=object) for c in columns.values())
+            )
+            pieces[table] = dict(zip(("QueryID", *columns), arrays, strict=True))
+        return pieces
+
+
+class PartsNeighborhood(Neighborhood):
+    def __init__(self, around: PartsSurroundings) -> None:
+        self.around, self.switches = around, around.switches
+        self.is_exhaustive = self.switches.prior is not None
+        self.prior = None if self.switches.prior is None else self.switches.prior[None]
+
+    def score(self) -> Floats:
+        return self.around.score(self.switches)
+
+    def squared_distances(self) -> Floats:
+        """The cosine between all ones and a row of zeros and ones is the root of the share that is on."""
+        return (1 - np.sqrt(self.switches.shares[None])) ** 2
+
+    def design(self, query: int, predictions: Floats, weights: Floats | None) -> Design:
+        around = self.around
+        if not around.is_screened:
+            return self._design_of_all
+        assert weights is not None
+        parts = screen(self.switches, predictions, weights, around.most_fitted)
+        places = np.concatenate(([0], 1 + parts, [1 + around.count]))
+        return Design(Dense(around.term_values(self.switches, parts)), places=places)
+
+    @cached_property
+    def _design_of_all(self) -> Design:
+        return Design(Dense(self.around.term_values(self.switches, slice(None))))
+
+    def values(self, query: int) -> Mapping[str, NDArray[Any]]:
+        """A digit for each part, in the order of the estimates: queries differ in their parts, files cannot."""
+        digits = (self.switches.on + np.uint8(ord("0"))).view(np.uint8)
+        return {"Parts": np.array([f"b{row.tobytes().decode()}" for row in digits], dtype=object)}

@@ -1,0 +1,49 @@
+"""Neighbourhoods of a text: the same text without some of its words."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from lime_cli.errors import DataError
+from lime_cli.lime.parts import Parts, PartsSampler
+from lime_cli.lime.words import split_words
+from lime_cli.rows import Bools, Codes, Excerpts
+from lime_cli.spec import limits
+from lime_cli.tables import TEXTS
+
+_CHARACTERS_PER_CALL = 4_000_000
+
+
+class TextSampler(PartsSampler):
+    tables = (TEXTS.name,)
+    chance = None
+
+    def divide(self, value: str) -> Parts:
+        if len(value) > limits.TEXT_CHARACTERS:
+            raise DataError(f"the text has more than {limits.TEXT_CHARACTERS:,} characters; shorten it")
+        return Words(self.variable, value)
+
+    def information(self) -> dict[str, str]:
+        return {"Data Generation Method": "Words Removed", **super().information()}
+
+
+class Words(Parts):
+    """A word is on or off wherever it occurs."""
+
+    def __init__(self, variable: str, text: str) -> None:
+        self.variable, self.text, self._pieces = variable, text, split_words(text)
+        numbers: dict[str, int] = {}
+        self._owners = np.array(
+            [numbers.setdefault(word, len(numbers)) for word in self._pieces[1::2]], np.intp
+        )
+        self.levels = list(numbers)
+        self.rows_per_call = _CHARACTERS_PER_CALL // (len(text) + 1)
+
+    def variants(self, on: Bools) -> Codes:
+        return Excerpts(self._pieces, on.take(self._owners, axis=1))
+
+    def pieces(self) -> Mapping[str, Mapping[str, Any]]:
+        return {TEXTS.name: {"Variable": self.variable, "Text": self.text}}
