@@ -119,7 +119,7 @@ class Names:
             }
         if model.width is None:  # a function may read any column
             return {name: self._use(name, [], "model") for name in self.headers[0].names}
-        if model.width != len(self.inputs) and self.plan.spec.kind != "image":
+        if model.width != len(self.inputs):
             raise ModelError(
                 f"The model takes {model.width} columns by position, and there are {len(self.inputs)} inputs. "
                 "List in input exactly the columns that it was trained on, in that order"

@@ -10,6 +10,7 @@ import numpy as np
 from lime_cli.data.queries import QueryFile
 from lime_cli.errors import DataError, ModelError, UsageError, listing
 from lime_cli.job.admission import admit
+from lime_cli.job.images import image_reader, taking_rows
 from lime_cli.job.names import Names
 from lime_cli.job.predictor import Predictor, model_rows
 from lime_cli.job.sources import Sources
@@ -39,6 +40,8 @@ def open_job(plan: RunPlan) -> Opened:
     model = stored.load()
     if plan.spec.scale == "logOdds" and model.is_classifier is False:
         raise plan.refuse("scale", "scale: logOdds is for a classifier's probabilities; remove it")
+    images = image_reader(plan, model)
+    model = taking_rows(model, plan, images)
     names = Names(plan, model)
     sources = Sources(names)
     try:
@@ -53,9 +56,8 @@ def open_job(plan: RunPlan) -> Opened:
         except ModelError:
             raise first_error from None
     count = sources.queries.count if sources.queries else 0
-    job = Job(
-        Blueprint(plan, stored, sources.profile, model.outputs, _targets(plan, model), count, trial), model
-    )
+    targets = _targets(plan, model)
+    job = Job(Blueprint(plan, stored, sources.profile, model.outputs, targets, count, trial, images), model)
     if plan.spec.diagnostics.samples and job.analyses.rows_to_score(count) > limits.SAMPLED_ROWS:
         message = f"diagnostics.samples may write at most {limits.SAMPLED_ROWS:,} rows"
         raise plan.refuse(
@@ -74,6 +76,10 @@ def _try_model(model: Model, sources: Sources) -> tuple[Model, Batch | None]:
             return tried, candidate
         except (ModelError, DataError) as error:
             failure = failure or error
+    # Later rows might be scored, with no way to tell which of a function's outputs is the target.
+    has_more = sources.queries and sources.queries.count > _TRIAL_ROWS
+    if isinstance(failure, DataError) and has_more and not sources.names.model.outputs:
+        raise DataError(f"None of the first {_TRIAL_ROWS} queries can be scored: {failure}")
     if isinstance(failure, ModelError):
         raise ModelError(
             " ".join([f"A trial prediction failed. {str(failure).rstrip('.')}.", *model.notes])

@@ -10,17 +10,20 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from lime_cli.data.images import ImageReader
 from lime_cli.data.profile import describe
 from lime_cli.data.queries import Queries
 from lime_cli.errors import DataError, ModelError
 from lime_cli.job.admission import admit
 from lime_cli.job.analyses import Analyses
+from lime_cli.job.images import taking_rows
 from lime_cli.job.predictor import Predictor, model_rows
 from lime_cli.job.sources import Profile
 from lime_cli.models.base import Model, Scorer
 from lime_cli.models.fast import choose_scorer
 from lime_cli.models.loading import StoredModel
 from lime_cli.models.scorer import ModelScorer
+from lime_cli.models.word_counts import choose_text_scorer
 from lime_cli.plan import RunPlan
 from lime_cli.rows import Floats
 from lime_cli.setting import Batch, Setting
@@ -42,6 +45,7 @@ class Blueprint:
     targets: dict[int, str]  # labels by position among the outputs
     query_count: int
     trial: Batch | None  # a few rows that the model is known to accept
+    images: ImageReader | None
 
 
 class Job:
@@ -55,7 +59,10 @@ class Job:
 
     @cached_property
     def model(self) -> Model:
-        return replace(self._loaded or self.blueprint.stored.load(), outputs=self.blueprint.outputs)
+        return replace(self._loaded or self._load(), outputs=self.blueprint.outputs)
+
+    def _load(self) -> Model:
+        return taking_rows(self.blueprint.stored.load(), self.plan, self.blueprint.images)
 
     @cached_property
     def setting(self) -> Setting:
@@ -74,7 +81,7 @@ class Job:
 
     @cached_property
     def analyses(self) -> Analyses:
-        return Analyses(self.setting)
+        return Analyses(self.setting, self.blueprint.images)
 
     @property
     def query_tables(self) -> tuple[str, ...]:
@@ -88,6 +95,8 @@ class Job:
         blueprint, outputs = self.blueprint, list(self.blueprint.targets)
         if not self.plan.spec.model.fast_path:
             return ModelScorer(self.model, outputs), "model.fastPath is false."
+        if self.plan.spec.kind == "text":
+            return choose_text_scorer(self.model, outputs)
         if blueprint.trial is None or (check := self.analyses.typical_rows(blueprint.trial)) is None:
             return ModelScorer(self.model, outputs), "There are no table rows to check a faster path on."
         expected = self.analyses.rows_to_score(blueprint.query_count)
