@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from lime_cli.data.images import ImageReader
 from lime_cli.errors import import_extra
-from lime_cli.models.adapters import _estimator
+from lime_cli.models.adapters import adapt_estimator
 from lime_cli.models.base import Model
 from lime_cli.models.foreign import foreign_code
 from lime_cli.plan import RunPlan
@@ -45,7 +45,7 @@ def taking_rows(model: Model, plan: RunPlan, reader: ImageReader | None) -> Mode
     if reader is None:
         return model
     is_bypassed = reader.flat_size is None and model.estimator is not None
-    predict = _estimator(model.estimator).predict if is_bypassed else model.predict
+    predict = adapt_estimator(model.estimator).predict if is_bypassed else model.predict
     feed = _Feed(predict, model, reader, plan.spec.input[0].variables[0])
     return replace(model, predict=feed, columns=None, width=None, levels={}, categorical={})
 

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, T
 from sklearn.pipeline import make_pipeline
 
 from lime_cli.errors import ModelError
-from lime_cli.models.adapters import _estimator
+from lime_cli.models.adapters import adapt_estimator
 from lime_cli.models.base import Model, Scorer
 from lime_cli.models.fast.steps import Unsupported, flatten
 from lime_cli.models.foreign import foreign_code
@@ -49,7 +49,7 @@ class WordCountScorer:
 
     def __init__(self, plain: ModelScorer, steps: Sequence[Any]) -> None:
         self.plain, self.vectorizer = plain, steps[0]
-        self._predict = _estimator(make_pipeline(*steps[1:])).predict
+        self._predict = adapt_estimator(make_pipeline(*steps[1:])).predict
         self._prepare, self._tokenize = (
             self.vectorizer.build_preprocessor(),
             self.vectorizer.build_tokenizer(),
