@@ -57,6 +57,18 @@ CLIPPED = _flag(
     "clipped log-odds",
     "Some probabilities were 0 or 1, and their clipped log-odds weigh on the fit. Use scale: probability.",
 )
+OPPOSITE = _flag(
+    "opposite effects",
+    "The average hides an interaction: rows move in opposite ways. Set clusters to see the groups.",
+)
+CORRELATED = _flag(
+    "correlated", "This input goes closely with {}, so its curve rests partly on rows that do not occur."
+)
+LEVELS_LEFT_OUT = _flag("levels left out", "Some levels of {} are left out.")
+ROWS_LEFT_OUT = _flag(
+    "reference rows left out", "Reference rows that lack {} are left out, because the model refuses them."
+)
+NEAR_TIE = _flag("near tie", "Too close to rank: {}.")
 
 
 def names(cell: str) -> list[str]:

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from lime_cli.data.images import ImageReader
+from lime_cli.effects.dependence import Dependence
+from lime_cli.effects.selection import query_analyses
 from lime_cli.lime.explainer import Explainer
 from lime_cli.lime.image import ImageSampler
 from lime_cli.lime.neighborhood import Sampler
@@ -20,11 +22,14 @@ from lime_cli.tables import Piece
 
 
 class Analyses:
-    def __init__(self, setting: Setting, images: ImageReader | None) -> None:
+    def __init__(self, setting: Setting, images: ImageReader | None, query_count: int) -> None:
         self._images = images
         self.setting, self.spec = setting, setting.plan.spec
         self.explainer = Explainer(setting, self._sampler) if self.spec.data else None
         self.for_queries: list[Analysis] = [self.explainer] if self.explainer else []
+        self.for_queries += query_analyses(setting, query_count)
+        options = self.spec.partial_dependence
+        self._dependence = Dependence(setting, options) if options else None
         # How many of the queries' own rows go to the model at once.
         self.queries_per_score = 1 if images else ROWS_PER_CALL
 
@@ -38,10 +43,11 @@ class Analyses:
 
     def of_the_model(self) -> Mapping[str, Piece]:
         """Tables that describe the model apart from any query."""
-        return {}
+        return self._dependence.tables() if self._dependence else {}
 
     def rows_to_score(self, queries: int) -> int:
-        return queries * sum(analysis.rows_per_query for analysis in self.for_queries)
+        once = self._dependence.rows_to_score if self._dependence else 0
+        return once + queries * sum(analysis.rows_per_query for analysis in self.for_queries)
 
     def typical_rows(self, batch: Batch) -> Rows | None:
         """Generated rows like those of the real work, on which to check a fast path."""

@@ -59,7 +59,8 @@ class Job:
 
     @cached_property
     def model(self) -> Model:
-        return replace(self._loaded or self._load(), outputs=self.blueprint.outputs)
+        model = self._loaded or self._load().respell(self.blueprint.profile.arguments)
+        return replace(model, outputs=self.blueprint.outputs)
 
     def _load(self) -> Model:
         return taking_rows(self.blueprint.stored.load(), self.plan, self.blueprint.images)
@@ -81,7 +82,7 @@ class Job:
 
     @cached_property
     def analyses(self) -> Analyses:
-        return Analyses(self.setting, self.blueprint.images)
+        return Analyses(self.setting, self.blueprint.images, self.blueprint.query_count)
 
     @property
     def query_tables(self) -> tuple[str, ...]:
@@ -111,9 +112,13 @@ class Job:
         pieces = dict(self.analyses.of_the_model())
         if explainer := self.analyses.explainer:
             pieces = {INFORMATION.name: explainer.information(), **pieces}
-        if inputs := {item.name: item for item in self.setting.inputs}:
-            pieces[INPUTS.name] = describe([inputs[name] for name in self.setting.listed])
+        if self.setting.inputs:
+            pieces[INPUTS.name] = self.describe_inputs()
         return {name: TABLES[name].frame([piece]) for name, piece in pieces.items()}
+
+    def describe_inputs(self) -> Piece:
+        inputs = {item.name: item for item in self.setting.inputs}
+        return describe([inputs[name] for name in self.setting.listed])
 
     def process(self, queries: Queries) -> dict[str, pd.DataFrame]:
         """Rows of each of `query_tables`. A query is in all of the others, or else rejected."""

@@ -41,8 +41,16 @@ class Goal(Section):
     @model_validator(mode="after")
     def _has_one_side(self) -> Goal:
         if (self.below is None) == (self.above is None):
-            raise ValueError("needs either below or above, as in {below: 0.2}")
+            raise ValueError("give either below or above, as in {below: 0.2}")
         return self
+
+    @property
+    def side(self) -> str:
+        return "above" if self.below is None else "below"
+
+    @property
+    def value(self) -> float:
+        return float(getattr(self, self.side))
 
 
 class WhatIf(Section):
@@ -60,9 +68,11 @@ class WhatIf(Section):
     @model_validator(mode="after")
     def _fits_the_goal(self) -> WhatIf:
         if self.goal and not self.variables:
-            raise ValueError("has a goal, so list the inputs that may change under variables")
+            raise ValueError("with a goal, list the inputs that may change under variables")
+        if self.goal and len(self.variables) > limits.GOAL_INPUTS:
+            raise ValueError(f"with a goal, at most {limits.GOAL_INPUTS} inputs may change; list fewer")
         if self.direction and not self.goal:
-            raise ValueError("has no goal, so direction has no effect; add a goal or remove it")
+            raise ValueError("direction has no effect without a goal; add one or remove direction")
         return self
 
 

@@ -15,5 +15,7 @@ IMAGE_SEGMENTS = 2_000
 SWEEP_WIDTHS = 50
 SAMPLED_ROWS = 5_000_000  # that diagnostics.samples writes, over all queries
 GRID_POINTS = 1_000  # along one input
+PAIR_POINTS = 40_000
 CLUSTERS = 20
+GOAL_INPUTS = 50
 ORDERINGS = 1_000_000

@@ -1,0 +1,135 @@
+"""Reference rows as the model's input, alone or mixed with the values of queries."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.errors import DataError, ModelError, listing
+from lime_cli.rows import Bools, Codes, Column, Floats, Ints, Numbers, Rows
+from lime_cli.setting import ROWS_PER_CALL, Setting
+
+_CELLS_PER_CALL = 8_000_000
+# Reference rows to try before concluding that the model accepts none.
+_TRIAL_ROWS = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Some reference rows, in their own order, with weights that make them stand for all."""
+
+    places: Ints
+    frame: pd.DataFrame
+    frequencies: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, setting: Setting, places: Ints, most: int) -> Sample:
+        """The given rows or, if they are more than `most`, a seeded sample in proportion to their weights."""
+        if len(places) <= most:
+            frequencies, weights = setting.frequencies[places], setting.weights[places]
+        else:
+            generator = setting.generator("reference rows")
+            shuffled = generator.permutation(places)
+            drawn = shuffled[draw(setting.weights[shuffled], most, generator)]
+            places, counts = np.unique(drawn, return_counts=True)
+            frequencies = weights = counts.astype(float)
+        return cls(places, setting.reference.iloc[places], frequencies, weights)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @cached_property
+    def rows(self) -> Rows:
+        return Rows.from_frame(self.frame)
+
+
+def rows_per_call(setting: Setting) -> int:
+    return min(ROWS_PER_CALL, _CELLS_PER_CALL // max(1, setting.reference.shape[1]))
+
+
+def score(setting: Setting, rows: Rows) -> Floats:
+    """Like `setting.predict`, in as many calls as it takes to bound memory."""
+    step = max(1, rows_per_call(setting) // rows.shape[1])
+    parts = [setting.predict(rows.take(slice(at, at + step))) for at in range(0, rows.shape[0], step)]
+    return np.concatenate([np.empty((0, rows.shape[1], len(setting.targets))), *parts])
+
+
+def across(column: Column, rows: Ints) -> Column:
+    """The values in some rows of a column of shape (rows, 1), as samples that all queries share."""
+    if isinstance(column, Numbers):
+        return Numbers(column.values[rows].T)
+    return Codes(column.codes[rows].T, column.levels)
+
+
+def mix(is_own: Bools, own: Column, other: Column) -> Column:
+    """The queries' `own` values where `is_own`, and `other` elsewhere."""
+    if isinstance(own, Numbers) and isinstance(other, Numbers):
+        return Numbers(np.where(is_own, own.values, other.values))
+    assert isinstance(own, Codes) and isinstance(other, Codes)
+    places, levels = pd.factorize(np.concatenate([other.levels, own.levels]), use_na_sentinel=False)
+    return Codes(np.where(is_own, places[len(other.levels) + own.codes], places[other.codes]), levels)
+
+
+def draw(weights: Floats, count: int, generator: np.random.Generator) -> Ints:
+    """Rows in proportion to their weights, evenly along their order: none is drawn more often than it must."""
+    edges = np.cumsum(weights)
+    marks = (np.arange(count) + generator.random()) / count * edges[-1]
+    return np.minimum(np.searchsorted(edges, marks, side="right"), len(edges) - 1)
+
+
+def refused_when_missing(setting: Setting, query: Rows | None = None) -> frozenset[str]:
+    """The columns with gaps in the reference data that the model will not take as missing.
+
+    `query` lends the columns that the reference data lacks.
+    """
+    is_missing = setting.reference.isna()
+    gapped = [str(name) for name in is_missing.columns[is_missing.any().to_numpy()]]
+    if not gapped:
+        return frozenset()
+    row = _accepted_row(setting, is_missing.to_numpy().sum(axis=1), query)
+    if _takes_missing(setting, row, gapped):
+        return frozenset()
+    return frozenset(name for name in gapped if not _takes_missing(setting, row, [name]))
+
+
+def usable_rows(setting: Setting, refused: frozenset[str]) -> Ints:
+    """The reference rows without a gap in any of the `refused` columns."""
+    usable = np.flatnonzero(setting.reference[sorted(refused)].notna().all(axis=1).to_numpy())
+    if not len(usable):
+        raise DataError(f"Every reference row lacks one of {listing(sorted(refused))}, which the model needs")
+    return usable
+
+
+def _accepted_row(setting: Setting, gaps: Ints, query: Rows | None) -> Rows:
+    failures = []
+    for place in np.argsort(gaps, kind="stable")[:_TRIAL_ROWS]:
+        row = Rows.from_frame(setting.reference.iloc[[place]])
+        row = query.vary(1, row.columns) if query else row
+        try:
+            setting.predict(row)
+            return row
+        except ModelError as error:
+            failures.append(error)
+    raise ModelError(f"The model cannot score the reference rows. {failures[0]}") from failures[0]
+
+
+def _takes_missing(setting: Setting, row: Rows, names: list[str]) -> bool:
+    """Whether the model scores copies of the row that each lack one of the named values."""
+    gaps = {}
+    for place, name in enumerate(names):
+        own, nothing = row.columns[name], np.full((1, 1), np.nan)
+        missing = (
+            Numbers(nothing)
+            if isinstance(own, Numbers)
+            else Codes(np.zeros((1, 1), int), nothing[0].astype(object))
+        )
+        gaps[name] = mix(np.arange(len(names))[None] != place, own, missing)
+    try:
+        setting.predict(row.vary(len(names), gaps))
+    except ModelError:
+        return False
+    return True

@@ -1,0 +1,227 @@
+"""Partial dependence: the average of the ICE curves of a sample of reference rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lime_cli import flags
+from lime_cli.data.inputs import Input
+from lime_cli.effects.association import Associations
+from lime_cli.effects.background import Sample, refused_when_missing, rows_per_call, score, usable_rows
+from lime_cli.effects.grids import Grid, find_input, labels, listed_grid, numbers, spread_grid
+from lime_cli.effects.pieces import spread
+from lime_cli.effects.shapes import Shapes
+from lime_cli.errors import ModelError
+from lime_cli.rows import Floats, Ints, Rows
+from lime_cli.setting import Setting
+from lime_cli.spec import limits
+from lime_cli.spec.effects import PartialDependence
+from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, FLAG_SEPARATOR, ICE, ICE_ROWS, Piece, joined
+
+_POINTS, _POINTS_IN_A_PAIR = 50, 20
+_MOST_CURVES = 1000  # of one input, in the ICE table
+_MOST_ICE_ROWS = 2_000_000
+_STRONG_CORRELATION = 0.7
+_KEY = "partialDependence"
+
+
+@dataclass(frozen=True, eq=False)
+class _Curves:
+    """The predictions along one input, or over a pair."""
+
+    grids: list[Grid]
+    mean: Floats  # (points, targets)
+    error: Floats
+    shown: Floats  # (rows, points, targets), for the first rows of the sample
+
+
+class Dependence:
+    def __init__(self, setting: Setting, options: PartialDependence) -> None:
+        self.setting, self.options = setting, options
+        self._inputs: dict[str, Input] = {}
+        self._entries = list(dict.fromkeys(self._find_entries()))
+        self._listed = {grid.name: grid for grid in self._listed_grids()}
+        self._spread = [[self._grid(name, len(entry)) for name in entry] for entry in self._entries]
+        self._points = [math.prod(map(len, grids)) for grids in self._spread]
+        if max(self._points) > limits.PAIR_POINTS:
+            message = f"a pair may have at most {limits.PAIR_POINTS:,} grid points; lower nBins or list fewer"
+            raise setting.plan.refuse(_KEY, message)
+
+    @property
+    def rows_to_score(self) -> int:
+        return sum(self._points) * min(self.options.sample_size, len(self.setting.reference))
+
+    def tables(self) -> Mapping[str, Piece]:
+        """Rows go by target, and then by input."""
+        pieces: dict[str, list[Piece]] = {}
+        results = [self._curves([self._with_missing(grid) for grid in grids]) for grids in self._spread]
+        for target in range(len(self.setting.targets)):
+            for curves in results:
+                for name, piece in self._describe(curves, target):
+                    pieces.setdefault(name, []).append(piece)
+        return {name: joined(parts) for name, parts in pieces.items()}
+
+    def _find_entries(self) -> Iterator[tuple[str, ...]]:
+        for place, entry in enumerate(self.options.variables or self.setting.listed):
+            key = f"{_KEY}.variables.{place}"
+            items = [find_input(self.setting, n, key) for n in ([entry] if isinstance(entry, str) else entry)]
+            if len({item.name for item in items}) < len(items):
+                raise self.setting.plan.refuse(key, "a pair needs two different inputs")
+            self._inputs.update({item.name: item for item in items})
+            yield tuple(item.name for item in items)
+
+    def _listed_grids(self) -> Iterator[Grid]:
+        for name, texts in ({} if isinstance(self.options.grid, str) else self.options.grid).items():
+            key = f"{_KEY}.grid.{name}"
+            item = find_input(self.setting, name, key)
+            if item.name not in self._inputs:
+                raise self.setting.plan.refuse(key, f"{name} has a grid but no curve; add it to variables")
+            try:
+                yield listed_grid(item, texts)
+            except ValueError as error:
+                raise self.setting.plan.refuse(key, str(error)) from None
+
+    def _grid(self, name: str, ways: int) -> Grid:
+        if name in self._listed:
+            return self._listed[name]
+        count = self.options.n_bins or (_POINTS if ways == 1 else _POINTS_IN_A_PAIR)
+        return spread_grid(self._inputs[name], count, self.options.grid == "uniform")
+
+    def _with_missing(self, grid: Grid) -> Grid:
+        is_wanted = self._inputs[grid.name].missing_share and grid.name not in self._listed
+        return grid.with_missing() if is_wanted and grid.name not in self._refused else grid
+
+    @cached_property
+    def _refused(self) -> frozenset[str]:
+        return refused_when_missing(self.setting)
+
+    @cached_property
+    def _sample(self) -> Sample:
+        return Sample.of(self.setting, usable_rows(self.setting, self._refused), self.options.sample_size)
+
+    @cached_property
+    def _shown(self) -> Ints:
+        """The rows of the sample whose curves are kept, in the order of the reference data."""
+        most = _MOST_ICE_ROWS // (sum(self._points) * len(self.setting.targets))
+        order = self.setting.generator("curves").permutation(len(self._sample))
+        return np.sort(order[: min(_MOST_CURVES, max(1, most))])
+
+    @cached_property
+    def _shares(self) -> Floats:
+        weights = self._sample.weights[self._shown]
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def _own_scores(self) -> Floats:
+        return score(self.setting, self._sample.rows.take(self._shown))[:, 0]
+
+    @cached_property
+    def _associations(self) -> Associations:
+        names = [*dict.fromkeys([*self.setting.listed, *self._inputs])]
+        return Associations(self._sample.frame[names].iloc[self._shown], self._shares)
+
+    def _curves(self, grids: list[Grid]) -> _Curves:
+        """Sums are kept block by block, so memory does not grow with the sample."""
+        sample, shown = self._sample, []
+        shares = sample.weights / sample.weights.sum()
+        squares = shares**2 / sample.frequencies
+        mean: Any = 0
+        first: Any = 0
+        second: Any = 0
+        origin = None
+        for block, scores in self._blocks(grids):
+            origin = scores[0].copy() if origin is None else origin  # keeps the squares small
+            shown.append(scores[np.isin(np.arange(block.start, block.start + len(scores)), self._shown)])
+            offsets = scores - origin
+            mean += np.tensordot(shares[block], offsets, 1)
+            first += np.tensordot(squares[block], offsets, 1)
+            second += np.tensordot(squares[block], offsets**2, 1)
+        count = sample.frequencies.sum()
+        variance = (second - 2 * mean * first + mean**2 * squares.sum()).clip(min=0)
+        error = np.sqrt(variance * (count / (count - 1) if count > 1 else np.nan))
+        return _Curves(grids, origin + mean, error, np.concatenate(shown))
+
+    def _blocks(self, grids: list[Grid]) -> Iterator[tuple[slice, Floats]]:
+        points = _points(grids)
+        varied = {grid.name: grid.column(places) for grid, places in zip(grids, points, strict=True)}
+        rows: Rows = self._sample.rows.vary(points.shape[1], varied)
+        step = max(1, rows_per_call(self.setting) // points.shape[1])
+        for start in range(0, len(self._sample), step):
+            block = slice(start, start + step)
+            try:
+                yield block, self.setting.predict(rows.take(block))
+            except ModelError as error:
+                raise ModelError(
+                    f"Partial dependence on {' and '.join(varied)} failed. {str(error).rstrip('.')}. "
+                    "Set min and max in input, or list values that the model takes in partialDependence.grid"
+                ) from error
+
+    def _describe(self, curves: _Curves, target: int) -> Iterator[tuple[str, Piece]]:
+        grids, case = curves.grids, self.setting.targets[target]
+        names = {"Target": case, "Variable": grids[0].name, "Variable2": "".join(g.name for g in grids[1:])}
+        means = {"MeanPrediction": curves.mean[:, target], "StdErr": curves.error[:, target]}
+        yield DEPENDENCE.name, spread({**names, **_coordinates(grids), **means})
+        is_present = np.all([at < grid.present for grid, at in zip(grids, _points(grids), strict=True)], 0)
+        shapes = Shapes(curves.shown[:, is_present | ~is_present.any(), target], self._shares)
+        yield DEPENDENCE_SUMMARY.name, spread({**names, **self._summary(curves, target, shapes)})
+        if len(grids) == 1:
+            yield from self._ice(grids[0], curves.shown[:, :, target], target, shapes)
+
+    def _summary(self, curves: _Curves, target: int, shapes: Shapes) -> dict[str, Any]:
+        grids = curves.grids
+        other, strength = self._associations.strongest(grids[0].name) if len(grids) == 1 else ("", np.nan)
+        doubts = (
+            *([flags.OPPOSITE.name] if shapes.hides_opposite_effects() else []),
+            *flags.CORRELATED.about([other] if strength >= _STRONG_CORRELATION else []),
+            *flags.LEVELS_LEFT_OUT.about(grid.name for grid in grids if not grid.is_complete),
+            *flags.ROWS_LEFT_OUT.about(sorted(self._refused)),
+        )
+        return {
+            "Range": np.ptp(curves.mean[:, target]),
+            "Disagreement": shapes.disagreement(),
+            "LeftOutShare": self._left_out(grids),
+            "CorrelatedWith": other,
+            "Correlation": strength,
+            "Rows": len(self._sample),
+            "Flags": FLAG_SEPARATOR.join(doubts),
+        }
+
+    def _left_out(self, grids: list[Grid]) -> float:
+        is_out = np.zeros(len(self.setting.reference), dtype=bool)
+        for grid in grids:
+            if not grid.is_complete:
+                values = self.setting.reference[grid.name]
+                is_out |= (values.notna() & ~values.isin(grid.values)).to_numpy()
+        return float(np.average(is_out, weights=self.setting.weights))
+
+    def _ice(self, grid: Grid, scores: Floats, target: int, shapes: Shapes) -> Iterator[tuple[str, Piece]]:
+        clusters = shapes.clusters(self.options.clusters, self.setting.generator("clusters"))
+        own = self._sample.rows.flat(grid.name)[self._shown]
+        common = {
+            "Target": self.setting.targets[target],
+            "Variable": grid.name,
+            "Row": self._sample.places[self._shown, None] + 1,
+            "Cluster": clusters[:, None],
+        }
+        along = {"Value": grid.labels, "Number": grid.numbers, "Prediction": scores}
+        yield ICE.name, spread({**common, **along, "CenteredPrediction": scores - scores[:, :1]})
+        rug = {"Value": labels(own), "Number": numbers(own), "Prediction": self._own_scores[:, target]}
+        yield ICE_ROWS.name, {**spread(common), **rug, "Weight": self._shares}
+
+
+def _points(grids: list[Grid]) -> Ints:
+    """For each grid, its place in every combination of values."""
+    return np.indices([len(grid) for grid in grids]).reshape(len(grids), -1)
+
+
+def _coordinates(grids: list[Grid]) -> dict[str, Any]:
+    columns: dict[str, Any] = {"Value2": "", "Number2": np.nan}
+    for suffix, grid, places in zip(("", "2"), grids, _points(grids), strict=False):
+        columns.update({f"Value{suffix}": grid.labels[places], f"Number{suffix}": grid.numbers[places]})
+    return columns

@@ -1,0 +1,112 @@
+"""For each query that misses the goal, what would have to change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lime_cli.data.inputs import Input, Interval
+from lime_cli.effects.background import rows_per_call
+from lime_cli.effects.grids import find_input, labels
+from lime_cli.effects.moves import moves_of
+from lime_cli.effects.pieces import spread
+from lime_cli.effects.search import Changes, Search, Threshold, pair_points
+from lime_cli.errors import ModelError, listing
+from lime_cli.rows import Ints
+from lime_cli.setting import Batch, Setting
+from lime_cli.spec.effects import Direction, Goal, WhatIf
+from lime_cli.tables import SUGGESTIONS, Piece, joined
+
+_NO_CHANGE: dict[str, Any] = {
+    "Rank": 1,
+    **dict.fromkeys(("Variable", "QueryValue", "Value", "Variable2", "QueryValue2", "Value2"), ""),
+    "NewPrediction": np.nan,
+    "Distance": np.nan,
+}
+
+
+class Suggestions:
+    tables = (SUGGESTIONS.name,)
+
+    def __init__(self, setting: Setting, inputs: Sequence[Input], options: WhatIf, goal: Goal) -> None:
+        if len(setting.targets) > 1:
+            raise setting.plan.refuse("whatIf.goal", "a goal is for one prediction; name one predictedTarget")
+        self.setting, self._side = setting, goal.side
+        self._goal = Threshold(goal.value, 1 if goal.side == "above" else -1)
+        directions = dict(_directions(setting, inputs, options))
+        self._moves = [moves_of(item, options.n_bins, directions.get(item.name)) for item in inputs]
+        self.rows_per_query = sum(len(item.candidates) for item in self._moves)
+        in_pairs = (len(inputs) * pair_points(len(inputs))) ** 2 // 2
+        self.batch_size = max(1, 4 * rows_per_call(setting) // (self.rows_per_query + in_pairs))
+
+    def analyse(self, batch: Batch) -> Mapping[str, Piece]:
+        is_met = self._goal.is_met(batch.predictions[:, 0])
+        search = Search(self.setting, self._moves, self._goal, batch.rows)
+        try:
+            found = search.run(np.flatnonzero(~is_met))
+        except ModelError as error:
+            raise ModelError(f"The search for the goal failed. {error}") from error
+        names = listing(item.name for item in self._moves)
+        none = f"No change to one{' or two' * (len(self._moves) > 1)} of {names} was found that reaches the goal."
+        unhelped = np.setdiff1d(np.flatnonzero(~is_met), np.concatenate([c.queries for c in found]))
+        rows = dict(
+            joined(
+                [
+                    _unchanged(np.flatnonzero(is_met), "met", "The goal is met already."),
+                    _unchanged(unhelped, "none", none),
+                    *(self._changed(batch, changes) for changes in found),
+                ]
+            )
+        )
+        queries = rows.pop("query")
+        cases = {"QueryID": batch.ids[queries], "ModelPrediction": batch.predictions[queries, 0]}
+        goal = {"Target": self.setting.targets[0], "Side": self._side, "Goal": self._goal.value}
+        order = np.argsort(queries, kind="stable")
+        return {SUGGESTIONS.name: {name: cells[order] for name, cells in spread(cases | goal | rows).items()}}
+
+    def _changed(self, batch: Batch, changes: Changes) -> Piece:
+        changes, places = changes.ranked()
+        # For each row and each of its two changes: the input, the query's value and the new value.
+        cells = np.full((len(places), 2, 3), "", dtype=object)
+        for place, item in enumerate(self._moves):
+            rows, ways = np.nonzero(changes.inputs == place)
+            cells[rows, ways, 0] = item.name
+            cells[rows, ways, 1] = labels(batch.rows.flat(item.name))[changes.queries[rows]]
+            cells[rows, ways, 2] = item.labels(changes.values[rows, ways])
+        # A closer look at a pair may find that one of the two need not move after all.
+        cells[(cells[:, :, 1] == cells[:, :, 2])] = ""
+        cells = np.where(cells[:, :1, :1] == "", cells[:, ::-1], cells)
+        names = [name + suffix for suffix in ("", "2") for name in ("Variable", "QueryValue", "Value")]
+        return {
+            "query": changes.queries,
+            "Outcome": np.where(cells[:, 1, 0] == "", "one change", "two changes").astype(object),
+            "Rank": places + 1,
+            **dict(zip(names, cells.reshape(-1, 6).T, strict=True)),
+            "NewPrediction": changes.scores,
+            "Distance": changes.distances,
+            "Text": np.array([_sentence(row) for row in cells], dtype=object),
+        }
+
+
+def _unchanged(queries: Ints, outcome: str, text: str) -> Piece:
+    return spread({"query": queries, "Outcome": outcome, **_NO_CHANGE, "Text": text})
+
+
+def _sentence(changes: Sequence[Sequence[str]]) -> str:
+    clauses = (f"{name} from {old} to {new}" for name, old, new in changes if name)
+    return f"Change {' and '.join(clauses)}."
+
+
+def _directions(
+    setting: Setting, inputs: Sequence[Input], options: WhatIf
+) -> Iterator[tuple[str, Direction]]:
+    for name, direction in options.direction.items():
+        key = f"whatIf.direction.{name}"
+        item = find_input(setting, name, key)
+        if item.name not in [other.name for other in inputs]:
+            raise setting.plan.refuse(key, f"{name} has a direction but may not change; add it to variables")
+        if not isinstance(item, Interval):
+            raise setting.plan.refuse(key, f"{name} is nominal, so it has no direction; remove it here")
+        yield item.name, direction

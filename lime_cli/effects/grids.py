@@ -1,0 +1,139 @@
+"""The values along which an input is varied."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.data.inputs import Input, Interval, Nominal, label
+from lime_cli.data.profile import profile
+from lime_cli.errors import did_you_mean, listing
+from lime_cli.rows import Bools, Codes, Column, Floats, Ints, Numbers, Objects
+from lime_cli.setting import Setting
+from lime_cli.spec.base import matches
+from lime_cli.spec.options import InputGroup
+from lime_cli.tables import MISSING_LEVEL
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Rising numbers or sorted levels of one input, and last perhaps NaN for the missing point."""
+
+    name: str
+    values: Floats | Objects
+    is_complete: bool = True  # whether every level of the reference data is here
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def labels(self) -> Objects:
+        return labels(self.values)
+
+    @property
+    def numbers(self) -> Floats:
+        return numbers(self.values)
+
+    @property
+    def present(self) -> int:
+        """How many points come before the missing one."""
+        return int(pd.notna(self.values).sum())
+
+    def with_missing(self) -> Grid:
+        return Grid(self.name, np.append(self.values, np.nan), self.is_complete)
+
+    def locate(self, values: Floats | Objects) -> tuple[Ints, Bools]:
+        """Where each value belongs, and whether it is there already. A new level goes after the others."""
+        found = pd.Index(self.values, dtype=self.values.dtype).get_indexer(
+            pd.Index(values, dtype=values.dtype)
+        )
+        if self.values.dtype == object:
+            return np.where(found < 0, self.present, found), found >= 0
+        return np.searchsorted(self.numbers, numbers(values)), found >= 0
+
+    def column(self, points: Ints) -> Column:
+        """The values at the given points, as samples that all rows share."""
+        if self.values.dtype == object:
+            return Codes(points[None], self.values.astype(object))
+        return Numbers(self.numbers[points][None])
+
+
+def labels(values: Floats | Objects) -> Objects:
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    return np.array([label(value) for value in distinct], dtype=object)[codes]
+
+
+def numbers(values: Floats | Objects) -> Floats:
+    """The `Number` column: empty for levels, even those that are coded as numbers."""
+    return np.full(len(values), np.nan) if values.dtype == object else np.asarray(values, dtype=np.float64)
+
+
+def find_input(setting: Setting, name: str, key: str) -> Input:
+    """An input, or a column of the model that `input` does not list."""
+    found = matches(name, [*dict.fromkeys([*setting.listed, *setting.reference])])
+    if len(found) != 1 or found[0] in setting.listed:
+        return setting.input(name, key)
+    column = setting.reference[found[0]]
+    return profile(column, InputGroup(variables=found), setting.frequencies, setting.weights)
+
+
+def spread_grid(item: Input, count: int, is_uniform: bool = False) -> Grid:
+    """At most `count` legal values, without the missing point."""
+    if isinstance(item, Nominal):
+        kept = np.sort(np.argsort(-item.shares, kind="stable")[:count])
+        return Grid(item.name, item.levels[kept], len(kept) == len(item.levels))
+    return Grid(item.name, _uniform(item, count) if is_uniform else _quantiles(item, count))
+
+
+def _uniform(item: Interval, count: int) -> Floats:
+    low, high = item.legal(item.values[[0, -1]])
+    values = np.linspace(low, high, count)
+    if item.is_whole and np.ceil(low) <= np.floor(high):
+        values = np.round(values).clip(np.ceil(low), np.floor(high))
+    return np.unique(values) + 0.0  # rounding can give -0
+
+
+def _quantiles(item: Interval, count: int) -> Floats:
+    """The middles of equal bins. A value that would fill many bins gets one, and the others share the rest."""
+    values, places = np.unique(item.legal(item.values), return_inverse=True)
+    if len(values) <= count:
+        return np.asarray(values + 0.0)
+    shares = np.bincount(places, item.shares)
+    # The size of a bin if the k commonest values had one each, for every k. The smallest is the right one.
+    sizes = np.cumsum(np.sort(shares))[::-1][:count] / np.arange(count, 0, -1)
+    edges = np.cumsum(np.minimum(shares, sizes.min()))
+    return np.unique(values[np.searchsorted(edges, (np.arange(count) + 0.5) / count * edges[-1])]) + 0.0
+
+
+def listed_grid(item: Input, texts: Sequence[str]) -> Grid:
+    """The values that a spec lists. Raises ValueError for one that the input cannot take."""
+    present = [text for text in texts if text.casefold() != MISSING_LEVEL]
+    if isinstance(item, Interval):
+        grid = Grid(item.name, np.unique(np.array([_legal_number(item, text) for text in present], float)))
+    else:
+        kept = np.unique(np.array([_place(item, text) for text in present], int))
+        grid = Grid(item.name, item.levels[kept], len(kept) == len(item.levels))
+    return grid.with_missing() if len(present) < len(texts) else grid
+
+
+def _legal_number(item: Interval, text: str) -> float:
+    try:
+        value = np.array([float(text)])
+    except ValueError:
+        raise ValueError(f"{text} is not a number, and {item.name} is an interval input") from None
+    if not np.isfinite(value) or item.legal(value) != value:
+        raise ValueError(f"{text} is not a legal value of {item.name}; see its min, max and integer")
+    return float(value[0])
+
+
+def _place(item: Nominal, text: str) -> int:
+    known = list(labels(item.levels))
+    found = matches(text, known) or matches(text.removesuffix(".0"), known)
+    if len(found) != 1:
+        hint = did_you_mean(text, known) or f"; its levels are {listing(known)}"
+        raise ValueError(f"{text} is not a level of {item.name} in the reference data{hint}")
+    return known.index(found[0])
