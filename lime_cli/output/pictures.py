@@ -1,0 +1,38 @@
+"""The plots and the report of a run, drawn from its folder alone."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from lime_cli.errors import import_extra
+from lime_cli.output.folder import FinishedRun
+from lime_cli.spec.outputs import Output
+
+PLOTS, REPORT = "plots", "report.html"
+
+
+def check_libraries(output: Output) -> None:
+    """A run calls this first, so that it does not fail for want of them once its work is done."""
+    if output.plots or output.report:
+        for module in ("matplotlib", "jinja2"):
+            import_extra(module, "report", "Drawing plots or a report")
+
+
+def write_pictures(run: FinishedRun, destination: Path, output: Output) -> list[Path]:
+    """Write what `output` asks for into `destination`, and return the files."""
+    if not (output.plots or output.report):
+        return []
+    check_libraries(output)
+    from lime_cli.output.plots.files import write_plots
+    from lime_cli.output.plots.gallery import Gallery
+    from lime_cli.output.report.page import Page
+
+    gallery, written = Gallery(run, output), []
+    if output.plots:
+        formats = ["png", "svg"] if output.plots is True else list(dict.fromkeys(output.plots))
+        written += write_plots(gallery, destination / PLOTS, formats)
+    if output.report:
+        absent = [query for query in output.queries if query not in gallery.queries]
+        written.append(destination / REPORT)
+        written[-1].write_bytes(Page(gallery).html(absent).encode())
+    return written

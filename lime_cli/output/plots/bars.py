@@ -1,0 +1,69 @@
+"""Charts of horizontal bars: a query's contributions, and its reasons."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from lime_cli.output.plots.case import Case
+from lime_cli.output.plots.canvas import INK, MUTED, Canvas, sign_colour
+from lime_cli.output.text import number
+from lime_cli.tables import REASON_EFFECTS, REASON_GAPS, REASONS
+
+MOST_BARS = 15
+
+
+def contributions(canvas: Canvas, case: Case, is_sas: bool) -> None:
+    parts = case.contributions("Contribution" if is_sas else "CenteredContribution")
+    total = case.fidelity["ExplainerPrediction"]
+    start = number(total - parts["Effect"].sum())
+    ends = f"to the surrogate's {number(total)}. The model gives {number(case.fidelity['ModelPrediction'])}."
+    if is_sas:
+        canvas.heading(f"Contributions: {case.label}", f"The bars lead from the intercept, {start}, {ends}")
+        canvas.x_label = "SAS form: estimate × value"
+    else:
+        canvas.heading(f"Contributions: {case.label}", f"The bars lead from {start} at the average {ends}")
+        canvas.x_label = "Centered form: estimate × (value − average)"
+    _signed_bars(canvas, parts["Label"].tolist(), parts["Effect"].tolist(), case.target)
+
+
+def reasons(canvas: Canvas, case: Case) -> None:
+    gap, ranks = case.rows(REASON_GAPS).iloc[0], case.rows(REASONS).set_index("Variable")["Rank"]
+    canvas.heading(
+        f"Why this score: {case.label}",
+        f"The bars lead from the baseline, {number(gap['Baseline'])}, to the model's "
+        f"{number(gap['ModelPrediction'])}. Numbers mark the reasons.",
+    )
+    effects = case.rows(REASON_EFFECTS).sort_values("Effect", key=abs, ascending=False, kind="stable")
+    labels = [f"{name} ({ranks[name]})" if name in ranks else name for name in effects["Variable"]]
+    canvas.x_label = "Shapley effect, from the model itself"
+    _signed_bars(canvas, labels, effects["Effect"].tolist(), case.target)
+
+
+def _signed_bars(canvas: Canvas, labels: list[str], values: list[float], target: str) -> None:
+    """Bars in the order given. Those past the limit share the last one, so that all still add up."""
+    if len(labels) > MOST_BARS:
+        kept = MOST_BARS - 1
+        labels = [*labels[:kept], f"{len(labels) - kept:,} others together"]
+        values = [*values[:kept], float(np.nansum(values[kept:]))]
+    draw_bars(canvas, labels, values, is_signed=True)
+    canvas.sign_key(target)
+
+
+def draw_bars(canvas: Canvas, labels: Sequence[str], values: Sequence[float], is_signed: bool) -> None:
+    axes, lengths = canvas.axes, np.nan_to_num(np.array(values, dtype=float))
+    axes.barh(range(len(labels)), lengths, height=0.68, color=list(map(sign_colour, values)) if is_signed else MUTED)
+    axes.axvline(0, color=INK, linewidth=0.8)
+    # The figures stand in a column of their own, where no bar can run into them.
+    for row, value in enumerate(values):
+        text = "no estimate" if math.isnan(value) else "+" * (is_signed and value > 0) + number(value, 3).replace("-", "−")
+        axes.annotate(text, (1, row), (52, 0), ("axes fraction", "data"), "offset points", ha="right", va="center")
+    low, high = lengths.min(initial=0), lengths.max(initial=0)
+    pad = 0.04 * (high - low) or 1
+    axes.set_xlim(low - pad * is_signed, high + pad)
+    canvas.right = 60
+    canvas.rows(labels)
+    canvas.numbers(axes.xaxis)
+    axes.xaxis.grid(True)

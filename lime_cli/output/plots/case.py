@@ -1,0 +1,62 @@
+"""One query and target: its rows of every table, and what is worked out from them for drawing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from lime_cli.output.text import number
+from lime_cli.tables import ESTIMATES, FIDELITY, IMAGES, TEXTS, Table
+
+
+@dataclass(frozen=True)
+class Case:
+    query: str
+    target: str
+    tables: Mapping[str, pd.DataFrame]  # with the rows of every chosen query
+
+    def rows(self, table: Table) -> pd.DataFrame:
+        """No rows, if the run lacks the table."""
+        if (frame := self.tables.get(table.name)) is None:
+            return table.frame()
+        is_own = frame["QueryID"] == self.query
+        return frame[is_own & (frame["Target"] == self.target) if "Target" in frame else is_own]
+
+    @property
+    def label(self) -> str:
+        return f"query {self.query}"
+
+    @property
+    def fidelity(self) -> pd.Series:
+        return self.rows(FIDELITY).iloc[0]
+
+    @property
+    def terms(self) -> pd.DataFrame:
+        """The estimates without the intercept."""
+        return self.rows(ESTIMATES).iloc[1:]
+
+    def contributions(self, column: str) -> pd.DataFrame:
+        """The `Label` and `Effect` of each input, word or region, the largest first.
+
+        A nominal input's levels are added up: only their sum is free of the choice of baseline level.
+        """
+        terms = self.terms
+        if len(self.rows(TEXTS)) or len(self.rows(IMAGES)):
+            parts = pd.DataFrame({"Label": terms["Level"], "Effect": terms[column]})
+        else:
+            own = terms[(terms["Level"] == "") | (terms["QueryValue"] != 0)].drop_duplicates("Variable")
+            own = own.set_index("Variable")
+            labels = [
+                term_label(name, level or number(value))
+                for name, level, value in own[["Level", "QueryValue"]].itertuples()
+            ]
+            sums = terms.groupby("Variable")[column].sum()
+            parts = pd.DataFrame({"Label": labels, "Effect": sums[own.index].where(own[column].notna())})
+        return parts.sort_values("Effect", key=abs, ascending=False, kind="stable")
+
+
+def term_label(variable: str, level: str) -> str:
+    is_condition = f"{variable} <= " in level or level.startswith(f"{variable} > ")
+    return level if is_condition else f"{variable} = {level}" if level else variable

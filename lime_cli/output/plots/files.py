@@ -1,0 +1,54 @@
+"""Charts as files: `plots/[target-T/][query-ID/]KIND[.INPUT].png`."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from lime_cli.output.plots.canvas import Chart
+from lime_cli.output.plots.gallery import Gallery
+
+_LONGEST_NAME = 40
+
+
+def write_plots(gallery: Gallery, folder: Path, formats: Sequence[str]) -> Iterator[Path]:
+    charts = list(_every_chart(gallery))
+    targets = safe_names(target for target, _, _ in charts)
+    queries = safe_names(gallery.queries)
+    inputs = safe_names(name for _, _, chart in charts for name in chart.name[1:])
+    for target, query, chart in charts:
+        place = folder / f"target-{targets[target]}" if len(targets) > 1 else folder
+        place = place if query is None else place / f"query-{queries[query]}"
+        place.mkdir(parents=True, exist_ok=True)
+        files = chart.files(formats)
+        for suffix in formats:
+            path = place / ".".join([chart.name[0], *(inputs[name] for name in chart.name[1:]), suffix])
+            path.write_bytes(files[suffix])
+            yield path
+
+
+def _every_chart(gallery: Gallery) -> Iterator[tuple[str, str | None, Chart]]:
+    """Each chart with its target and its query."""
+    for target, charts in gallery.of_batch.items():
+        yield from ((target, None, chart) for chart in charts)
+    for dependence, charts in gallery.of_model:
+        yield from ((dependence.target, None, chart) for chart in charts)
+    for shown in gallery.of_cases:
+        charts = [*shown.answers, *shown.curves, *shown.checks]
+        yield from ((shown.case.target, shown.case.query, chart) for chart in charts)
+
+
+def safe_names(texts: Iterable[str]) -> dict[str, str]:
+    """For each text a part of a file name, distinct from the others even where letter case is ignored."""
+    plain = {text: re.sub(r"[^\w-]+", "_", text, flags=re.ASCII)[:_LONGEST_NAME] for text in texts}
+    folded = [name.lower() for name in plain.values()]
+    return {
+        text: name if name == text and folded.count(name.lower()) == 1 else f"{name}~{_digest(text)}"
+        for text, name in plain.items()
+    }
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10]

@@ -1,0 +1,80 @@
+"""Charts of a query's own curve along one input: alone, among other rows, and against the surrogate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.output.plots import dependence
+from lime_cli.output.plots.along import Along
+from lime_cli.output.plots.canvas import GOAL, INK, QUERY, Canvas, sign_colour, tick_label
+from lime_cli.output.plots.case import Case
+from lime_cli.output.plots.curves import Dependence
+from lime_cli.output.text import number
+from lime_cli.tables import SUGGESTIONS, WHAT_IF
+
+
+def alone(canvas: Canvas, case: Case, variable: str) -> None:
+    note = "The model's score as this input changes and all others keep the query's values."
+    canvas.heading(f"What if {variable} changed: {case.label}", note)
+    curve = _curve(case, variable)
+    along = Along(canvas, curve, case.target)
+    _own_curve(along, curve, "Model")
+    # One scale for all of the query's curves, so that a weak input looks weak.
+    along.show_scores([*case.rows(WHAT_IF)["Prediction"], *_goal(along, case, variable)])
+
+
+def in_context(canvas: Canvas, case: Case, of: Dependence) -> None:
+    note = "The query's own curve among those of reference rows."
+    canvas.heading(f"ICE curves of {of.variable}: {case.label}", note)
+    curve = _curve(case, of.variable)
+    along = Along(canvas, pd.concat([of.average, curve]), case.target)
+    scores = dependence.context(along, of)
+    _own_curve(along, curve, "Query")
+    along.show_scores([*scores, *curve["Prediction"], *_goal(along, case, of.variable)])
+
+
+def local_fit(canvas: Canvas, case: Case, variable: str, reach: float) -> None:
+    """The surrogate's line is drawn within `reach` of the query, and continued faintly for as far again."""
+    term = case.terms.set_index("Variable").loc[variable]
+    value, slope = term["QueryValue"], term["Estimate"]
+    note = f"The surrogate's slope is {number(slope, 3)}. All other inputs keep the query's values."
+    canvas.heading(f"Local fit along {variable}: {case.label}", note)
+    curve = _curve(case, variable).dropna(subset="Number")
+    along, axes = Along(canvas, curve, case.target), canvas.axes
+    _own_curve(along, curve, "Model", marker="")
+    places = np.clip(value + reach * np.array([-2, 2]), along.low, along.high)
+    line = case.fidelity["ExplainerPrediction"] + slope * (places - value)
+    canvas.key("Surrogate", axes.plot(places, line, color=sign_colour(slope), dashes=(3, 1.5))[0])
+    band = axes.axvspan(value - reach, value + reach, color=QUERY, alpha=0.08, linewidth=0, zorder=0)
+    canvas.key("Kernel's reach", band)
+    along.show_scores([*case.rows(WHAT_IF)["Prediction"], *line])
+
+
+def _curve(case: Case, variable: str) -> pd.DataFrame:
+    curves = case.rows(WHAT_IF)
+    return curves[curves["Variable"] == variable]
+
+
+def _own_curve(along: Along, curve: pd.DataFrame, label: str, marker: str = "o") -> None:
+    along.canvas.key(label, along.curve(curve, "Prediction", marker, color=QUERY, zorder=3))
+    own = curve[curve["IsQueryValue"]]
+    diamond = along.points(own, "Prediction", marker="D", markersize=8, color=INK, mec="white", zorder=5)
+    along.canvas.key("Query's value", diamond)
+
+
+def _goal(along: Along, case: Case, variable: str) -> Sequence[float]:
+    """Draw the goal, and the change of this input alone that reaches it. Return the scores drawn."""
+    suggestions = case.rows(SUGGESTIONS)
+    if suggestions.empty:
+        return []
+    side, goal = suggestions[["Side", "Goal"]].iloc[0]
+    along.canvas.key(f"Goal: {side} {tick_label(goal)}", along.level_line(goal, color=GOAL, dashes=(3, 1.5), lw=1.3))
+    change = suggestions[(suggestions["Variable"] == variable) & (suggestions["Variable2"] == "")]
+    if len(change):
+        change = change.assign(Number=pd.to_numeric(change["Value"], errors="coerce"))
+        star = along.points(change, "NewPrediction", marker="*", markersize=14, color=GOAL, mec="white", zorder=6)
+        along.canvas.key("Smallest change", star)
+    return [goal, *change["NewPrediction"]]

@@ -1,0 +1,117 @@
+"""Putting the report together within its size limit."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from lime_cli import __version__, flags, tables
+from lime_cli.output.plots.canvas import Chart
+from lime_cli.output.plots.gallery import Gallery
+from lime_cli.output.report import overview
+from lime_cli.output.report.grids import short
+from lime_cli.output.report.query import Account
+from lime_cli.output.text import number
+
+# Bytes for the sections. The rest of the page is bounded by its numbers of rows, and keeps the whole under 5 MB.
+_SECTION_BYTES = 4_400_000
+_CHART_BYTES_OF_A_QUERY = 1_200_000
+_DRAWN_IN_HTML = (("text",), ("image",))
+
+
+@dataclass(frozen=True)
+class Run:
+    """The first few of some like sections, and how many did not fit."""
+
+    sections: list[Markup]
+    left_out: int
+
+    @property
+    def size(self) -> int:
+        return sum(len(section.encode()) for section in self.sections)
+
+
+def _fitting(sections: Iterable[Markup], count: int, room: float) -> Run:
+    """Sections are made one at a time, so that little is drawn in vain."""
+    kept = []
+    for section in sections:
+        if (room := room - len(section.encode())) < 0:
+            break
+        kept.append(section)
+    return Run(kept, count - len(kept))
+
+
+class Page:
+    def __init__(self, gallery: Gallery) -> None:
+        self._gallery = gallery
+        self._templates = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._templates.filters |= {"short": short, "number": number, "base64": _base64}
+        self._parts: Any = self._templates.get_template("parts.html").module
+
+    def html(self, absent: Sequence[str] = ()) -> str:
+        """`absent` are queries that were asked for and have no explanation."""
+        gallery, room = self._gallery, _SECTION_BYTES
+        batch = _fitting(self._batches(), len(gallery.of_batch), room / 8)
+        room -= batch.size
+        model = _fitting(self._inputs(), len(gallery.of_model), room / 2 if gallery.queries else room)
+        queries = _fitting(self._queries(), len(gallery.of_cases), room - model.size)
+        return self._templates.get_template("report.html").render(
+            subject=overview.subject(gallery.run),
+            verdict=overview.verdict(gallery),
+            record=gallery.run.record,
+            batch=batch,
+            model=model,
+            queries=queries,
+            cases=[shown.case for shown in gallery.of_cases[: len(queries.sections)]],
+            roles=gallery.queries,
+            absent=absent,
+            version=__version__,
+        )
+
+    def _figures(self, charts: Iterable[Chart]) -> Iterator[Markup]:
+        for chart in charts:
+            svg = chart.files(["svg"])["svg"]
+            yield self._parts.figure(svg, chart.description)
+
+    def _target(self, target: str) -> str:
+        """What a heading says about the target: nothing, if there is only one."""
+        return target if len(self._gallery.run.record["targets"]) > 1 else ""
+
+    def _batches(self) -> Iterator[Markup]:
+        for target, charts in self._gallery.of_batch.items():
+            grids = overview.batch_grids(self._gallery, target)
+            yield self._parts.batch(self._target(target), self._figures(charts), grids)
+
+    def _inputs(self) -> Iterator[Markup]:
+        for item, charts in self._gallery.of_model:
+            doubts = flags.sentences(item.summary["Flags"], is_auto=False)
+            yield self._parts.dependence(item.summary, self._target(item.target), doubts, self._figures(charts))
+
+    def _queries(self) -> Iterator[Markup]:
+        information = self._gallery.table(tables.INFORMATION)
+        for place, shown in enumerate(self._gallery.of_cases, 1):
+            case = shown.case
+            yield self._parts.query(
+                place,
+                Account(case, information),
+                self._target(case.target),
+                self._gallery.queries[case.query],
+                list(self._figures(chart for chart in shown.answers if chart.name not in _DRAWN_IN_HTML)),
+                _fitting(self._figures(shown.curves), len(shown.curves), _CHART_BYTES_OF_A_QUERY),
+                list(self._figures(shown.checks)),
+            )
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
