@@ -315,6 +315,19 @@ REPRESENTATIVES = _table(
     Coverage=float,
     Adds=str,
 )
+COMPARISON = _table(
+    "comparison",
+    "Comparison",
+    QueryID=str,
+    Target=str,
+    PredictionA=float,
+    PredictionB=float,
+    PredictionChange=float,
+    LeadA=str,
+    LeadB=str,
+    SignChanges=int,
+    ExplanationChange=float,
+)
 GATE_FAILURES = _table(
     "gate_failures", "Gate Failures", QueryID=str, Target=str, Gate=str, Value=float, Limit=float
 )

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
-from lime_cli.cli.shell import PATH, set_option, show, spec_argument
+from lime_cli.cli.shell import PATH, set_option, show, spec_argument, tell
+from lime_cli.errors import GATE_FAILED
 
 
 @click.command()
@@ -14,10 +19,52 @@ from lime_cli.cli.shell import PATH, set_option, show, spec_argument
 @click.option("--out", type=PATH, metavar="DIR", help="Write the tables to this folder.")
 @set_option
 @click.option("--quiet", "-q", is_flag=True, help="Print only errors and failed gates.")
-def run(spec: Path, out: Path | None, overrides: tuple[str, ...], quiet: bool) -> None:
-    """Explain the rows that SPEC names."""
-    from lime_cli import runner
-    from lime_cli.output.console import explanations
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://host:8786.")
+def run(spec: Path, out: Path | None, overrides: tuple[str, ...], quiet: bool, scheduler: str | None) -> None:
+    """Explain the rows that SPEC names. After an interruption, the same command resumes."""
     from lime_cli.plan import make_plan
 
-    show(explanations(runner.execute(make_plan(spec, overrides, out))))
+    plan = make_plan(spec, overrides, out)
+
+    from lime_cli.batch.running import Listener
+    from lime_cli.cli.progress import Progress
+    from lime_cli.output.console import FEW_QUERIES
+    from lime_cli.output.overview import overview
+    from lime_cli.runner import execute
+
+    progress = Progress()
+    with _stopping_on_sigterm():
+        try:
+            result = execute(plan, Listener() if quiet else progress, scheduler, FEW_QUERIES)
+        finally:
+            progress.clear()
+    if not quiet:
+        show(overview(result, result.record))
+        if plan.spec.output.dir:
+            tell(f"Results are in {out or plan.spec.output.dir}.")
+        elif result.record["rows"]["read"] > FEW_QUERIES:
+            progress.note("Nothing was saved. To keep each query's tables, add --out DIR.")
+    for verdict in result.verdicts:
+        if not verdict.passed:
+            tell(f"gate failed: {verdict}")
+    if not result.passed:
+        raise click.exceptions.Exit(GATE_FAILED)
+
+
+class _Terminated(KeyboardInterrupt):
+    """Unwinds a run just as Ctrl-C does."""
+
+
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    def stop(*_: object) -> NoReturn:
+        raise _Terminated
+
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    except _Terminated:
+        tell("Terminated.")
+        raise click.exceptions.Exit(128 + signal.SIGTERM) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)

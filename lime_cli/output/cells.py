@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic_core import to_json
 
 from lime_cli.errors import import_extra
-from lime_cli.rows import Floats, Objects
 
 # The kind of each column by name, in the words of run.json.
 Columns = Mapping[str, str]
@@ -44,22 +44,22 @@ def csv_rows(frame: pd.DataFrame) -> bytes:
     """Lines of CSV with the shortest digits that give each float back. `to_csv` takes ten times as long."""
     if frame.empty:
         return b""
-    runs = [
-        (is_float, list(arrays))
-        for is_float, arrays in groupby((v.to_numpy() for _, v in frame.items()), lambda a: a.dtype.kind == "f")
-    ]
-    fields: list[list[str]] = []
-    for is_float, arrays in runs:
-        for values in [np.column_stack(arrays)] if is_float else arrays:
-            end = "\n" if is_float and arrays is runs[-1][1] or values is runs[-1][1][-1] else ","
-            fields.append(_numbers(values, end) if is_float else _texts(values, end))
+    blocks: list[NDArray[Any]] = []
+    for is_float, arrays in groupby((values.to_numpy() for _, values in frame.items()), _is_float):
+        blocks += [np.column_stack([*arrays])] if is_float else arrays
+    ends = "," * (len(blocks) - 1) + "\n"
+    fields = [(_numbers if _is_float(b) else _texts)(b, end) for b, end in zip(blocks, ends, strict=True)]
     cells = [""] * (len(frame) * len(fields))
     for place, field in enumerate(fields):
         cells[place :: len(fields)] = field
     return _encode("".join(cells))
 
 
-def _numbers(block: Floats, end: str) -> list[str]:
+def _is_float(values: NDArray[Any]) -> bool:
+    return values.dtype.kind == "f"
+
+
+def _numbers(block: NDArray[Any], end: str) -> list[str]:
     """Neighbouring columns of floats as one string a row."""
     text = np.frombuffer(bytearray(to_json(block.ravel().tolist())), np.uint8)[1:]
     text[-1] = ord(",")
@@ -70,9 +70,11 @@ def _numbers(block: Floats, end: str) -> list[str]:
     return rows.replace("|", end + "|").split("|")[:-1]
 
 
-def _texts(values: Objects, end: str) -> list[str]:
+def _texts(values: NDArray[Any], end: str) -> list[str]:
     codes, distinct = pd.factorize(values)
-    cells: list[str] = np.array([*(_cell(str(v)) + end for v in distinct.tolist()), end], object)[codes].tolist()
+    cells: list[str] = np.array([*(_cell(str(v)) + end for v in distinct.tolist()), end], object)[
+        codes
+    ].tolist()
     return cells
 
 
@@ -88,7 +90,7 @@ def _encode(text: str) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def read_csv(path: Path, columns: Columns) -> Iterator[pd.DataFrame]:
+def read_csv(path: Path | IO[bytes], columns: Columns) -> Iterator[pd.DataFrame]:
     with pd.read_csv(
         path,
         header=0,
@@ -141,7 +143,9 @@ def read_parquet(path: Path, columns: Columns) -> Iterator[pd.DataFrame]:
         for batch in file.iter_batches(_BLOCK_ROWS):
             yield pd.DataFrame(
                 {
-                    name: pd.Series(batch[name].to_numpy(zero_copy_only=False), dtype=_DTYPES[kind], copy=True)
+                    name: pd.Series(
+                        batch[name].to_numpy(zero_copy_only=False), dtype=_DTYPES[kind], copy=True
+                    )
                     for name, kind in columns.items()
                 }
             )

@@ -11,8 +11,10 @@ from typing import Any
 
 import pandas as pd
 
+from lime_cli.errors import OutputError
 from lime_cli.output import cells
 from lime_cli.output.folder import sha256
+from lime_cli.output.publication import writing
 
 _ENCODERS = {"csv": cells.csv_rows, "parquet": cells.arrow_rows}
 _ROW_GROUP_BYTES = 8_000_000
@@ -29,6 +31,17 @@ class Encoded:
     @classmethod
     def of(cls, frame: pd.DataFrame, formats: Collection[str]) -> Encoded:
         return cls(len(frame), cells.columns_of(frame), {name: _ENCODERS[name](frame) for name in formats})
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """One table alone. It replaces only an earlier table of the same columns."""
+    header = cells.csv_header(cells.columns_of(frame))
+    with writing(path):
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(len(header)) not in (b"", header):
+                    raise OutputError(f"{path} holds something else; move it, or name another file")
+        path.write_bytes(header + cells.csv_rows(frame))
 
 
 class _Csv:
@@ -106,6 +119,8 @@ class TableFiles(ExitStack):
         entry["rows"] += piece.rows
         for file, (suffix, content) in zip(files, piece.content.items(), strict=True):
             if file not in self._files:
-                self._files[file] = (_Csv if suffix == "csv" else _Parquet)(self._folder / file, piece.columns)
+                self._files[file] = (_Csv if suffix == "csv" else _Parquet)(
+                    self._folder / file, piece.columns
+                )
                 self.callback(self._files[file].close)
             self._files[file].append(content)

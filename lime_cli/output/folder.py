@@ -100,7 +100,9 @@ def read_record(path: Path) -> Record:
     if isinstance(version, int) and version > FORMAT_VERSION and record.get("format") == FORMAT:
         raise OutputError(f"{path} has format version {version}, from a later release; upgrade lime-cli")
     if not (isinstance(version, int) and _is_sound(record)):
-        raise OutputError(f"{path} is damaged, or lime-cli did not write it; restore it or use another folder")
+        raise OutputError(
+            f"{path} is damaged, or lime-cli did not write it; restore it or use another folder"
+        )
     return dict(record)
 
 

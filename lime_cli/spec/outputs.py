@@ -47,3 +47,8 @@ class Output(Section):
     """What the contribution charts show: `CenteredContribution`, or SAS's estimate x value."""
     queries: Some[Name] = Field(default_factory=list)
     """The ids to chart. By default every query of a small run, or the representative and the worst."""
+
+    @property
+    def formats(self) -> tuple[str, ...]:
+        """The suffixes of the files that each table is written to."""
+        return tuple(name for name in ("csv", "parquet") if self.dir and {name, "both"} & set(self.format))

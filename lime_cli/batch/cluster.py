@@ -1,0 +1,141 @@
+"""The same chunks on a Dask cluster. Everything travels in messages, so no file system is shared."""
+
+from __future__ import annotations
+
+import pickle
+import threading
+import time
+import warnings
+from concurrent.futures import Future
+from typing import Any
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from lime_cli.batch.work import Outcome, Work
+from lime_cli.data.queries import Queries
+from lime_cli.errors import LimeError, import_extra, listing
+from lime_cli.models.foreign import cause
+from lime_cli.output.record import loaded_versions
+
+_WITHOUT_WORKERS = 120  # seconds
+_CHUNKS_A_THREAD = 4
+_REMEDY = "Run the same command to go on"
+
+
+class _Parcel:
+    """The work as it lies on a worker. Each of the worker's threads unpacks a model of its own."""
+
+    def __init__(self, pickled: bytes, expected: dict[str, str]) -> None:
+        self._pickled, self._expected, self._own = pickled, expected, threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (self._pickled, self._expected)
+
+    def process(self, queries: bytes) -> Outcome:
+        if not hasattr(self._own, "work"):
+            self._own.work = self._unpack()
+        outcome: Outcome = self._own.work(pickle.loads(queries))
+        return outcome
+
+    def _unpack(self) -> Work:
+        work: Work = pickle.loads(self._pickled)
+        found = _traits(work)
+        differences = [
+            f"{name} is {found[name]} there and {value} here"
+            for name, value in self._expected.items()
+            if found.get(name, value) != value
+        ]
+        if differences:
+            raise LimeError(
+                f"a worker would give other results: {listing(differences)}. Install the same on it"
+            )
+        threadpool_limits(1)
+        return work
+
+
+def _traits(work: Work) -> dict[str, str]:
+    return {"the scoring path": work.prepare(), **loaded_versions()}
+
+
+class Cluster:
+    def __init__(self, work: Work, address: str) -> None:
+        self._dask = import_extra("distributed", "cluster", "--scheduler")
+        self._address, self._traits = address, _traits(work)
+        self._checked = self._had_workers = time.monotonic()
+        self._threads = self.processes = 0
+        try:
+            self._pickled = cloudpickle.dumps(work)
+        except Exception as error:
+            raise LimeError(
+                f"the model cannot be pickled for a cluster ({cause(error)}); use a file"
+            ) from error
+
+    def __enter__(self) -> Cluster:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about versions, which each worker checks itself
+                self._client = self._dask.Client(self._address, set_as_default=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            message = f"cannot reach a Dask scheduler at {self._address} ({cause(error)}); check the address"
+            raise LimeError(message) from error
+        # As the result of a task, the parcel goes once to each worker, survives the loss of them all,
+        # and is forgotten when this process ends, however it ends.
+        with warnings.catch_warnings(action="ignore"):  # about its size
+            self._parcel = self._client.submit(_Parcel, self._pickled, self._traits, pure=False)
+        self._executor = self._client.get_executor(pure=False)
+        self._count_workers()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    @property
+    def window(self) -> int:
+        return _CHUNKS_A_THREAD * (1 + self._threads)
+
+    def submit(self, chunk: int, queries: Queries) -> Future[Outcome]:
+        if time.monotonic() - self._checked > 1:
+            self.check()
+        try:
+            future: Future[Outcome] = self._executor.submit(
+                _Parcel.process, self._parcel, pickle.dumps(queries)
+            )
+        except Exception as error:
+            raise self._lost() from error
+        return future
+
+    def recover(self, queries: Queries, error: BaseException) -> Future[Outcome]:
+        """Dask has already tried the chunks of a dead worker again, so what comes here is final."""
+        if isinstance(error, LimeError):
+            raise error
+        if isinstance(error, self._dask.KilledWorker):
+            raise LimeError(
+                f"workers keep dying: memory has run out, or the model crashes. {_REMEDY}"
+            ) from error
+        self.check()
+        raise LimeError(
+            f"the cluster failed ({cause(error)}). Its scheduler and workers need the same packages as "
+            f"this machine. {_REMEDY}"
+        ) from error
+
+    def check(self) -> None:
+        self._count_workers()
+        if self._checked - self._had_workers > _WITHOUT_WORKERS:
+            raise LimeError(
+                f"the cluster has had no worker for {_WITHOUT_WORKERS} seconds; start one. {_REMEDY}"
+            )
+
+    def _count_workers(self) -> None:
+        if self._client.status != "running":
+            raise self._lost()
+        try:
+            threads = self._client.nthreads()
+        except (OSError, RuntimeError) as error:
+            raise self._lost() from error
+        self._checked, self._threads = time.monotonic(), sum(threads.values())
+        self.processes = max(self.processes, len(threads))
+        if threads:
+            self._had_workers = self._checked
+
+    def _lost(self) -> LimeError:
+        return LimeError(f"lost the Dask scheduler at {self._address}. {_REMEDY}")

@@ -1,0 +1,64 @@
+"""Stopping a run in which no row can be explained."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from lime_cli.batch.sizes import chunk_count, chunk_size
+from lime_cli.data.queries import Queries, QueryFile
+from lime_cli.errors import LimeError
+from lime_cli.job import Job
+from lime_cli.job.admission import admit
+from lime_cli.rows import Ints
+from lime_cli.tables import REJECTED
+
+_PROBES = 200
+
+
+class Hopeless(LimeError):
+    """Nothing was explained. The cause may pass, as when a service is down, so no checkpoint is kept."""
+
+
+def stop_if_hopeless(job: Job, queries: QueryFile, first_cause: str) -> None:
+    """After a first chunk without one explanation, try rows from all over the file until one works."""
+    tried = 0
+    for probe in _probes(job, queries):
+        tried += len(probe)
+        rejected = job.process(probe)[REJECTED.name]
+        if len(rejected) < len(probe):
+            return
+    what = f"all {tried:,} rows tried from all over the file fail" if tried else "every row is rejected"
+    raise hopeless(queries, what, first_cause)
+
+
+def _probes(job: Job, queries: QueryFile) -> Iterator[Queries]:
+    """Evenly spaced rows of each later chunk, its last among them, leaving out rows that are plainly bad."""
+    chunks, each = queries.chunks(chunk_size(job)), math.ceil(_PROBES / chunk_count(job))
+    next(chunks)
+    for chunk in chunks:
+        sound = np.flatnonzero(admit(chunk, job.blueprint.profile)[1] == "")
+        if len(sound):
+            yield take(chunk, sound[:: -math.ceil(len(sound) / each)][::-1])
+
+
+def take(queries: Queries, rows: Ints) -> Queries:
+    return Queries(queries.ids[rows], queries.frame.iloc[rows].reset_index(drop=True), queries.problems[rows])
+
+
+def hopeless(queries: QueryFile, what: str, first_cause: str) -> Hopeless:
+    return Hopeless(
+        f"nothing can be explained: {what}. The first: {_masked(first_cause, next(queries.chunks(1)))}"
+    )
+
+
+def _masked(cause: str, row: Queries) -> str:
+    """A model's own message may quote the row, and this one goes to a log."""
+    ours, colon, theirs = cause.partition("The model failed: ")
+    values = [*row.ids, *row.frame.dropna(axis=1).iloc[0]]
+    spellings = {text for value in values for text in (str(value), str(value).removesuffix(".0")) if text}
+    pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+    return ours + colon + re.sub(rf"(?<![\w.])(?<!, line )({pattern})(?!\w)", "<value>", theirs)

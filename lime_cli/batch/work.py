@@ -1,0 +1,51 @@
+"""What is done to one chunk, in whichever process it lands: explain it, encode it and digest it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.data.queries import Queries
+from lime_cli.job import Job
+from lime_cli.output.files import Encoded
+from lime_cli.output.summary import Digest
+from lime_cli.tables import REJECTED
+
+_HEAP_BYTES = 30_000_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A finished chunk."""
+
+    read: int
+    rejected: list[list[str]]  # ids and causes
+    digest: Digest
+    encoded: dict[str, Encoded]
+    frames: dict[str, pd.DataFrame]  # only for a caller that wants whole tables; no checkpoint holds them
+
+
+@dataclass(frozen=True)
+class Work:
+    job: Job
+    formats: tuple[str, ...]
+    keeps_frames: bool
+
+    def prepare(self) -> str:
+        """Load and compile the model. Returns the scoring path, which must be the same in every process."""
+        # Once glibc has freed a block this large, it keeps memory for reuse. Otherwise it hands each
+        # chunk's arrays back to the system, and the next chunk pays a fault for every page.
+        np.empty(_HEAP_BYTES, np.uint8)
+        return self.job.scoring[0].path
+
+    def __call__(self, queries: Queries) -> Outcome:
+        tables = self.job.process(queries)
+        return Outcome(
+            len(queries),
+            tables[REJECTED.name].to_numpy().tolist(),
+            Digest.of(tables, self.job.plan.spec.kind != "table"),
+            {name: Encoded.of(frame, self.formats) for name, frame in tables.items() if self.formats},
+            tables if self.keeps_frames else {},
+        )

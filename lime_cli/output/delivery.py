@@ -1,0 +1,72 @@
+"""Everything that a run writes: tables, pictures, verdicts and the record."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from lime_cli.gates import Verdict
+from lime_cli.output import cells, junit
+from lime_cli.output.files import TableFiles
+from lime_cli.output.folder import Record, sha256
+from lime_cli.output.publication import OutputFolder, writing
+from lime_cli.output.record import WITHHELD, split_spec
+from lime_cli.plan import RunPlan
+from lime_cli.spec.outputs import Output
+
+
+def check_extras(output: Output) -> None:
+    """Refuse before the work what would otherwise fail after it."""
+    if "parquet" in output.formats:
+        cells.parquet()
+
+
+class Delivery:
+    def __init__(self, plan: RunPlan, folder: OutputFolder | None) -> None:
+        spec = plan.spec
+        self._output, self._folder = spec.output, folder
+        self._private = split_spec(plan)[1]
+        paths = [source.path for source in (spec.data, spec.reference_data, spec.model) if source]
+        self._inputs = [path for path in (*paths, spec.model.code) if isinstance(path, Path)]
+        self.files = TableFiles(folder.staging) if folder else None
+        # Inside the folder, the JUnit file is part of the run like any other.
+        path, self._junit_name = self._output.junit, None
+        if path and folder and path.resolve().is_relative_to(folder.path.resolve()):
+            self._junit_name = path.resolve().relative_to(folder.path.resolve()).as_posix()
+
+    def check_room(self, tables: Iterable[str]) -> None:
+        if self._folder:
+            names = [
+                f"{table}.{suffix}" for table in dict.fromkeys(tables) for suffix in self._output.formats
+            ]
+            others = [self._junit_name, WITHHELD if self._private else None]
+            self._folder.check_room([*names, *filter(None, others)], self._inputs)
+        if self._output.junit and not self._junit_name:
+            with writing(self._output.junit):
+                junit.check_destination(self._output.junit)
+
+    def deliver(self, record: Record, verdicts: Sequence[Verdict]) -> Record:
+        """Write what is left, and return the record with its lists of tables and files."""
+        xml = junit.junit_xml(verdicts, record["timings"]["totalSeconds"]) if self._output.junit else b""
+        record = record | {"tables": {}, "files": {}}
+        if self._folder and self.files:
+            self._stage(self._folder, self.files, record, xml)
+            self._folder.check_room(record["files"], self._inputs)
+            self._folder.publish(record)
+        if self._output.junit and not self._junit_name:
+            with writing(self._output.junit):
+                self._output.junit.write_bytes(xml)
+        return record
+
+    def _stage(self, folder: OutputFolder, files: TableFiles, record: Record, xml: bytes) -> None:
+        hashes = files.finish()
+        if self._private:
+            (folder.staging / WITHHELD).write_text(json.dumps(self._private, indent=2) + "\n")
+        if self._junit_name:
+            (folder.staging / self._junit_name).parent.mkdir(parents=True, exist_ok=True)
+            (folder.staging / self._junit_name).write_bytes(xml)
+        record["tables"] = dict(sorted(files.tables.items()))
+        for name in folder.staged_files():
+            path = folder.staging / name
+            record["files"][name] = {"bytes": path.stat().st_size, "sha256": hashes.get(name) or sha256(path)}

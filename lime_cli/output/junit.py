@@ -1,0 +1,40 @@
+"""The verdicts of the gates as JUnit XML, which CI systems show as tests."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from xml.etree import ElementTree as Xml
+
+from lime_cli.errors import OutputError
+from lime_cli.gates import Verdict
+from lime_cli.output.text import printable
+
+_SIGNATURE = re.compile(rb'\Z|<\?xml [^>]*>\s*<testsuites name="lime-cli"')
+
+
+def check_destination(path: Path) -> None:
+    """Only an empty file, or verdicts of an earlier run, may be replaced."""
+    if path.exists():
+        with path.open("rb") as file:
+            if not _SIGNATURE.match(file.read(200)):
+                raise OutputError(f"lime-cli did not write {path}; move it, or change output.junit")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def junit_xml(verdicts: Sequence[Verdict], seconds: float) -> bytes:
+    counts = {
+        "tests": str(len(verdicts)),
+        "failures": str(sum(not verdict.passed for verdict in verdicts)),
+        "errors": "0",
+        "time": f"{seconds:.3f}",
+    }
+    root = Xml.Element("testsuites", {"name": "lime-cli", **counts})
+    suite = Xml.SubElement(root, "testsuite", {"name": "gates", **counts})
+    for verdict in verdicts:
+        case = Xml.SubElement(suite, "testcase", classname="lime-cli.gates", name=verdict.gate)
+        if not verdict.passed:
+            Xml.SubElement(case, "failure", message=verdict.finding).text = printable(str(verdict))
+    Xml.indent(root)
+    return bytes(Xml.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
