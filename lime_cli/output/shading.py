@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import base64
 import io
+import re
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,14 +17,19 @@ from numpy.typing import NDArray
 
 from lime_cli.errors import import_extra
 from lime_cli.lime.words import split_words
+from lime_cli.output.text import number, printable
 from lime_cli.rows import Floats, Ints
-from lime_cli.tables import region_level
+from lime_cli.tables import OTHER_LEVEL, region_level
 
 RAISES, LOWERS = (0xD5, 0x5E, 0x00), (0x00, 0x72, 0xB2)
 # A part with less than this share of the largest effect is left unmarked, or every part would be marked.
 _FAINT = 0.1
-_MOST_REGIONS = 10
+_MOST_MARKED = 10
 _SIDE = 640  # of an outlined image, in pixels
+# White on the nearest of a terminal's 256 colours.
+_ON_ORANGE, _ON_BLUE, _PLAIN = "\x1b[97;48;5;166m", "\x1b[97;48;5;25m", "\x1b[0m"
+_CONTEXT = 80  # characters shown on each side of a marked word
+_MOST_STRETCHES = 61  # marked and unmarked by turns
 
 
 def shaded_words(text_rows: pd.DataFrame, estimates: pd.DataFrame) -> list[tuple[str, float]]:
@@ -31,6 +38,29 @@ def shaded_words(text_rows: pd.DataFrame, estimates: pd.DataFrame) -> list[tuple
     return [
         (piece, effects.get(piece, 0.0) if place % 2 else 0.0) for place, piece in enumerate(pieces) if piece
     ]
+
+
+def shaded_line(text_rows: pd.DataFrame, estimates: pd.DataFrame) -> str:
+    """The text for a terminal. Its leading words stand in brackets with their effects, so colour is optional."""
+    words = estimates[~estimates["Level"].isin(["", OTHER_LEVEL])]
+    words = words[_leading(words["Estimate"].fillna(0).to_numpy()) != 0]
+    stretches = [
+        "".join(_marked(*piece) for piece in pieces)
+        if is_marked
+        else _shortened("".join(p for p, _ in pieces))
+        for is_marked, pieces in groupby(shaded_words(text_rows, words), lambda piece: piece[1] != 0)
+    ]
+    return "".join(stretches[:_MOST_STRETCHES]).strip() + " ..." * (len(stretches) > _MOST_STRETCHES)
+
+
+def _marked(word: str, effect: float) -> str:
+    colour, sign = (_ON_ORANGE, "+") if effect > 0 else (_ON_BLUE, "-")
+    return f"{colour}[{printable(word)} {sign}{number(abs(effect), 2)}]{_PLAIN}"
+
+
+def _shortened(text: str) -> str:
+    text = re.sub(r"\s+", " ", text)
+    return printable(f"{text[:_CONTEXT]} ... {text[-_CONTEXT:]}" if len(text) > 3 * _CONTEXT else text)
 
 
 def _effects(estimates: pd.DataFrame) -> dict[str, float]:
@@ -48,19 +78,19 @@ def outlined_image(image_rows: pd.DataFrame, estimates: pd.DataFrame) -> bytes:
         np.array(image.resize(size, pillow.Resampling.NEAREST))
         for image in (picture.convert("RGB"), regions.convert("I"))
     )
-    marked = _leading_regions(_effects(estimates), int(labels.max()))
+    effects = _effects(estimates)
+    marked = _leading(np.array([effects.get(region_level(n), 0.0) for n in range(labels.max() + 1)]))
     canvas = pillow.fromarray(_outlined(pixels, labels, marked))
-    for number in np.flatnonzero(marked).tolist():
-        _write_number(canvas, number, labels == number)
+    for region in np.flatnonzero(marked).tolist():
+        _write_number(canvas, region, labels == region)
     canvas.save(png := io.BytesIO(), "PNG")
     return png.getvalue()
 
 
-def _leading_regions(effects: dict[str, float], count: int) -> Floats:
-    """By region number, its effect as a share of the largest, or 0 if it is not to be marked."""
-    values = np.array([effects.get(region_level(number), 0.0) for number in range(count + 1)])
-    values[np.argsort(-np.abs(values), kind="stable")[_MOST_REGIONS:]] = 0
-    shares = values / (np.abs(values).max() or 1)
+def _leading(effects: Floats) -> Floats:
+    """Each effect as a share of the largest, or 0 if it is not to be marked."""
+    shares = effects / (np.abs(effects).max(initial=0) or 1)
+    shares[np.argsort(-np.abs(shares), kind="stable")[_MOST_MARKED:]] = 0
     return np.where(np.abs(shares) >= _FAINT, shares, 0)
 
 
@@ -78,7 +108,7 @@ def _outlined(pixels: NDArray[np.uint8], labels: Ints, marked: Floats) -> NDArra
     return np.where(near_edge(3), colours, np.where(near_edge(4), 255, tinted)).astype(np.uint8)
 
 
-def _write_number(canvas: Any, number: int, is_inside: NDArray[np.bool_]) -> None:
+def _write_number(canvas: Any, region: int, is_inside: NDArray[np.bool_]) -> None:
     from PIL import ImageDraw
     from scipy.ndimage import distance_transform_cdt
 
@@ -86,4 +116,4 @@ def _write_number(canvas: Any, number: int, is_inside: NDArray[np.bool_]) -> Non
     deepest = np.argwhere(depth == depth.max())
     y, x = deepest[len(deepest) // 2].tolist()
     style: dict[str, Any] = {"anchor": "mm", "font_size": 16, "stroke_width": 2, "stroke_fill": "black"}
-    ImageDraw.Draw(canvas).text((x, y), str(number), "white", **style)
+    ImageDraw.Draw(canvas).text((x, y), str(region), "white", **style)
