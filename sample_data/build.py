@@ -13,13 +13,14 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from sample_data import loans
+from sample_data import loans, messages, signals
 
 FOLDER = Path(__file__).parent / "generated"
 NOTICE = "Everything here is synthetic, made by `python -m sample_data.build`. No row is a real person.\n"
@@ -51,7 +52,26 @@ def _pipeline(estimator: BaseEstimator) -> Pipeline:
     return make_pipeline(prepare, estimator)
 
 
-STEPS = [write_loans, train_loan_models]
+def build_text_example(folder: Path) -> None:
+    training = messages.generate(2000, seed=1)
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression(max_iter=500))
+    joblib.dump(model.fit(training["MESSAGE"], training["KIND"]), folder / "complaints.joblib")
+    messages.generate(20, seed=2).to_csv(folder / "messages.csv", index=False)
+
+
+def build_image_example(folder: Path) -> None:
+    pictures, labels = signals.generate(150, seed=1)
+    model = LogisticRegression(C=0.02, max_iter=500).fit(pictures.reshape(len(pictures), -1) / 255, labels)
+    joblib.dump(model, folder / "signals.joblib")
+    (folder / "signals").mkdir(exist_ok=True)
+    pictures, labels = signals.generate(3, seed=2)
+    files = [f"signals/{label}.png" for label in labels]
+    for file, picture in zip(files, pictures, strict=True):
+        (folder / file).write_bytes(signals.png(picture))
+    pd.DataFrame({"PICTURE": labels, "FILE": files}).to_csv(folder / "signals.csv", index=False)
+
+
+STEPS = [write_loans, train_loan_models, build_text_example, build_image_example]
 
 
 def build(folder: Path = FOLDER) -> None:

@@ -7,13 +7,15 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from lime_cli import flags
-from lime_cli.output.text import number, paragraph, table
-from lime_cli.tables import ESTIMATES, FIDELITY, INFORMATION, OUT_OF_RANGE, SWEEP
+from lime_cli.output.shading import shaded_line
+from lime_cli.output.text import number, paragraph, printable, table
+from lime_cli.tables import ESTIMATES, FIDELITY, INFORMATION, OUT_OF_RANGE, REGIONS, SWEEP, TEXTS
 
 Tables = Mapping[str, pd.DataFrame]
 # Past this many queries the console gives a summary instead.
 FEW_QUERIES = 5
 _MOST_TERMS = 60
+_MOST_PARTS = 15
 _HEADINGS = {
     "QueryValue": "Query\nValue",
     "StdErr": "Standard\nError",
@@ -55,6 +57,13 @@ def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
 
     estimates, fidelity = rows(ESTIMATES.name), rows(FIDELITY.name)
     shown = leading_terms(estimates)
+    if TEXTS.name in tables:
+        text = tables[TEXTS.name][tables[TEXTS.name]["QueryID"] == query]
+        yield f"{printable(f'Text: query {query}, target {target}')}\n\n{shaded_line(text, estimates)}"
+        shown = _leading_parts(estimates)
+    elif REGIONS.name in tables:
+        boxes = tables[REGIONS.name][tables[REGIONS.name]["QueryID"] == query].drop(columns="QueryID")
+        shown = _leading_parts(estimates).merge(boxes, "left", "Level")
     yield titled(ESTIMATES.title, shown if shown["Level"].any() else shown.drop(columns="Level"))
     if len(shown) < len(estimates):
         yield f"{len(estimates) - len(shown)} smaller terms are only in {ESTIMATES.name}.csv."
@@ -72,6 +81,13 @@ def leading_terms(estimates: pd.DataFrame) -> pd.DataFrame:
     """One query's estimates or, if they are many, the intercept and the terms that contribute most."""
     size = estimates["CenteredContribution"].abs().fillna(0).iloc[1:]
     return estimates.drop(size.sort_values(ascending=False, kind="stable").index[_MOST_TERMS - 1 :])
+
+
+def _leading_parts(estimates: pd.DataFrame) -> pd.DataFrame:
+    """The intercept, then words or regions by size. Their contributions would only repeat the estimates."""
+    size = estimates["Estimate"].abs().iloc[1:]
+    leading = size[size > 0].sort_values(ascending=False, kind="stable").index[:_MOST_PARTS]
+    return estimates.loc[[estimates.index[0], *leading], ["Variable", "Level", "Estimate", "StdErr"]]
 
 
 def _by_width(sweep: pd.DataFrame) -> pd.DataFrame:
