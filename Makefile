@@ -31,3 +31,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.core
+	$(BIN)/lime-cli schema > specs/schema.json
+	$(BIN)/python -m lime_cli.spec.schema > docs/options.md

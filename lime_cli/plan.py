@@ -27,6 +27,18 @@ class RunPlan:
     def problem(self, key: str, message: str) -> Problem:
         return self.document.problem(tuple(key.split(".")), message)
 
+    def absent_files(self) -> list[Problem]:
+        """Files that the spec names and that are not there now. They may well be by the time it runs."""
+        spec = self.spec
+        paths = {
+            "data.path": spec.data and spec.data.path,
+            "referenceData.path": spec.reference_data and spec.reference_data.path,
+            "model.path": spec.model.path,
+            "model.code": spec.model.code,
+        }
+        absent = {key: path for key, path in paths.items() if isinstance(path, Path) and not path.exists()}
+        return [self.problem(key, f"there is no file {path} yet") for key, path in absent.items()]
+
     def resolved(self) -> dict[str, Any]:
         """The spec as plain data. Planning from it gives this plan again."""
         return self.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)

@@ -27,9 +27,6 @@ class Numbers:
     """A numeric column. NaN is missing."""
 
     values: Floats
-    # A promise that `values[q, order]` never falls for any query q, with missing values last.
-    # Shared draws hand over the same array object in every batch.
-    order: Ints | None = None
     # The model knows this column as integers.
     whole: bool = False
 
@@ -113,5 +110,5 @@ def _take(column: Column, queries: Ints | slice) -> Column:
     if column.is_shared:
         return column
     if isinstance(column, Numbers):
-        return Numbers(column.values[queries], column.order, column.whole)
+        return Numbers(column.values[queries], column.whole)
     return Codes(column.codes[queries], column.levels)

@@ -46,10 +46,11 @@ class Names:
     """Every column that the run uses, spelled as the queries spell it."""
 
     def __init__(self, plan: RunPlan, model: Model) -> None:
-        self.plan, self.model, spec = plan, model, plan.spec
+        self.plan, spec = plan, plan.spec
         self.data = Header(spec.data) if spec.data else None
         self.reference = Header(spec.reference_data) if spec.reference_data else None
         self.headers = [header for header in (self.data, self.reference) if header]
+        self.model = model.respell(name for header in self.headers for name in header.names)
         self._problems: list[Problem] = []
         self.id = self._special(self.data, "data.id", spec.data and spec.data.id)
         self.prediction = self._special(self.data, "data.prediction", spec.data and spec.data.prediction)

@@ -45,14 +45,14 @@ def open_job(plan: RunPlan) -> Opened:
     names = Names(plan, model)
     sources = Sources(names)
     try:
-        model, trial = _try_model(model, sources)
+        model, trial = _try_model(sources)
     except ModelError as first_error:
         if not sources.dates:
             raise
         # The model may want its dates as dates, where the file has them as text.
         sources = Sources(names, frozenset(sources.dates))
         try:
-            model, trial = _try_model(model, sources)
+            model, trial = _try_model(sources)
         except ModelError:
             raise first_error from None
     count = sources.queries.count if sources.queries else 0
@@ -66,12 +66,12 @@ def open_job(plan: RunPlan) -> Opened:
     return Opened(job, sources.queries, [*model.notes, *sources.notes, *_notes(names)])
 
 
-def _try_model(model: Model, sources: Sources) -> tuple[Model, Batch | None]:
+def _try_model(sources: Sources) -> tuple[Model, Batch | None]:
     """The model with its outputs known, and a row that it accepts, if there was any to try."""
     failure = None
     for candidate in _candidates(sources):
         try:
-            tried = find_outputs(model, model_rows(candidate.rows, sources.profile))
+            tried = find_outputs(sources.names.model, model_rows(candidate.rows, sources.profile))
             Predictor(ModelScorer(tried, range(len(tried.outputs))), sources.profile, False)(candidate.rows)
             return tried, candidate
         except (ModelError, DataError) as error:
@@ -81,10 +81,8 @@ def _try_model(model: Model, sources: Sources) -> tuple[Model, Batch | None]:
     if isinstance(failure, DataError) and has_more and not sources.names.model.outputs:
         raise DataError(f"None of the first {_TRIAL_ROWS} queries can be scored: {failure}")
     if isinstance(failure, ModelError):
-        raise ModelError(
-            " ".join([f"A trial prediction failed. {str(failure).rstrip('.')}.", *model.notes])
-        ) from failure
-    return model, None
+        raise ModelError(f"A trial prediction failed. {failure}") from failure
+    return sources.names.model, None
 
 
 def _candidates(sources: Sources) -> Iterator[Batch]:

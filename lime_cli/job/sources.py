@@ -142,7 +142,8 @@ class Sources:
             raise DataError(f"Reference row {is_illegal.argmax() + 1}: {dummies.rule}")
         values = frame[dummies.columns[0]].dropna()
         frame[name] = pd.Series(levels, dtype=object)
-        frame.drop(columns=list(dummies.columns), inplace=True)
+        for column in dummies.columns:
+            del frame[column]
         return replace(dummies, kind=type(values.iloc[0]) if len(values) else int)
 
     def _draw_order(self, groups: dict[str, InputGroup]) -> list[str]:

@@ -50,7 +50,7 @@ class BinnedVariable(IntervalVariable):
             else self.shared(draws, tilt, own, partial(self._in_or_out, own, draws, tilt))
             for own in self._bins(queries).tolist()
         ]
-        return Numbers(np.stack([variant.values for variant in variants]), draws.order), variants
+        return Numbers(np.stack([variant.values for variant in variants])), variants
 
     def _in_or_out(self, own: int, draws: Draws, tilt: Tilt) -> Variant:
         factors = tilt.masses(self.shares, own) / np.where(self.shares > 0, self.shares, 1)

@@ -26,8 +26,9 @@ class Draws:
     uniforms: Floats
 
     @cached_property
-    def order(self) -> Ints:
-        return np.argsort(self.uniforms, kind="stable").astype(np.int32)
+    def extremes(self) -> list[int]:
+        """The rows with the lowest and the highest value."""
+        return [int(self.uniforms.argmin()), int(self.uniforms.argmax())]
 
     @cached_property
     def normals(self) -> Floats:

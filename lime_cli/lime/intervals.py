@@ -71,14 +71,14 @@ class IntervalVariable:
         free = self.shared(draws, tilt, "free", partial(self._free, draws, tilt))
         values = free.values + queries[:, None]
         variants = [free] * len(queries)
-        lowest, highest = values[:, draws.order[0]], values[:, draws.order[-1]]
+        lowest, highest = values[:, draws.extremes].T
         fits = ((lowest >= self.input.min) | (lowest == queries)) & (
             (highest <= self.input.max) | (highest == queries)
         )
         for position in np.flatnonzero(~fits):
             variants[position] = self._special(float(queries[position]), draws, tilt)
             values[position] = variants[position].values
-        return Numbers(values, draws.order), variants
+        return Numbers(values), variants
 
     def shared(self, draws: Draws, tilt: Tilt, key: object, make: Callable[[], Variant]) -> Variant:
         return self.shelf.get((self, draws, tilt, key), make)

@@ -18,6 +18,7 @@ from lime_cli.spec.options import Spec
 _ROUNDING = 1e-13
 # With fewer effective rows than this for each coefficient, a close fit is no evidence of anything.
 _ROWS_PER_COEFFICIENT = 3
+_STUDENT = 2.262 / 1.96
 
 
 @dataclass(frozen=True)
@@ -198,7 +199,10 @@ class _Fit:
         else:
             scores = self.scores.take(sequence[:end], 1)
         deviations = np.zeros((end, self.replicates + 1))
+        # Ten independent replicates need Student's t where readers use 1.96. Those of one Sobol
+        # sequence, which has equal weights, err on the wide side already.
         inflation = math.sqrt(self.replicates / max(self.replicates - 1, 1))
+        inflation *= 1 if self.weights is None else _STUDENT
         deviations[:, :-1] = inflation * lapack.dpotrs(ordered.root[:end, :end], scores.T)[0]
         # An input that just missed selection is off by the estimate that it would have had.
         deviations[kept:, -1] = self.full[sequence[kept:end]]

@@ -101,7 +101,8 @@ class Estimates:
         restated[self._baselines < 0] = 0
         np.subtract(coefficients, restated, out=restated)
         restated *= (self._estimable / self.terms.unit)[..., None]
-        restated[:, 0] -= np.einsum("qt,qtr->qr", self.terms.value[:, 1:], restated[:, 1:])
+        # A running sum adds in one order whatever the batch's shape, so the last digit is the query's own.
+        restated[:, 0] -= (self.terms.value[:, 1:, None] * restated[:, 1:]).cumsum(axis=1)[:, -1:].sum(axis=1)
         return restated + 0.0  # no negative zeros
 
     def _lone(self, variance: Floats) -> Floats:

@@ -36,7 +36,7 @@ def adapt(loaded: Any, stated_categorical: Collection[str] = ()) -> Model:
     elif type(loaded).__name__ == "Booster":
         model = boosters.adapt_xgboost(loaded) if "xgboost" in owners else boosters.adapt_lightgbm(loaded)
     elif any(hasattr(loaded, method) for method in ("predict", "predict_proba")):
-        model = _with_columns(_estimator(loaded))
+        model = _with_columns(adapt_estimator(loaded))
     elif callable(loaded) and not isinstance(loaded, type):
         return Model(f"function {getattr(loaded, '__name__', type(loaded).__name__)}", loaded)
     else:
@@ -44,7 +44,7 @@ def adapt(loaded: Any, stated_categorical: Collection[str] = ()) -> Model:
     return _traced(model, Trace(stated_categorical))
 
 
-def _estimator(estimator: Any) -> Model:
+def adapt_estimator(estimator: Any) -> Model:
     """The most informative of its predictions: probabilities, else decision scores, else the prediction."""
     _check_usable(estimator)
     labels = tuple(map(str, getattr(estimator, "classes_", ())))
@@ -134,7 +134,7 @@ def _with_unknown_columns(model: Model) -> Model:
     for at, (_, step) in enumerate(steps):
         if (names := getattr(step, "feature_names_in_", None)) is not None:
             select = FunctionTransformer(_select, kw_args={"names": names})
-            return _estimator(Pipeline([*steps[:at], ("named columns", select), *steps[at:]]))
+            return adapt_estimator(Pipeline([*steps[:at], ("named columns", select), *steps[at:]]))
     note = "The model does not name its columns, so it gets all of the data's, in the data's order."
     return replace(model, notes=(*model.notes, note))
 

@@ -26,6 +26,13 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return "under a second"
+    unit, length = ("seconds", 1) if seconds < 120 else ("minutes", 60) if seconds < 7200 else ("hours", 3600)
+    return f"{max(2, round(seconds / length))} {unit}"
+
+
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 

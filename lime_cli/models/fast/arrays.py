@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
 from lime_cli.errors import ModelError
-from lime_cli.models.adapters import _estimator
+from lime_cli.models.adapters import adapt_estimator
 from lime_cli.models.fast.preparation import Prepared
 from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.foreign import foreign_code
@@ -28,7 +28,7 @@ class OwnPredict:
         dtypes = example.dtypes if isinstance(example, pd.DataFrame) else [example.dtype]
         if any(dtype != np.float64 for dtype in dtypes):
             raise Unsupported("the preprocessing does not end in double-precision numbers")
-        self._predict = _estimator(make_pipeline(*steps)).predict
+        self._predict = adapt_estimator(make_pipeline(*steps)).predict
         self._outputs, self._example = list(outputs), example[:1].copy()
 
     def __call__(self, prepared: Prepared) -> Floats:
