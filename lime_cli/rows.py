@@ -58,14 +58,18 @@ class Excerpts(Codes):
 
     @cached_property
     def levels(self) -> Objects:  # type: ignore[override]
-        # All samples are cut from the text's bytes in one step. 0xff, which UTF-8 never uses, ends each.
-        pieces = [piece.encode(errors="surrogatepass") for piece in self.pieces]
-        pieces[-1] += b"\xff"
-        kept = np.ones((len(self.kept), len(pieces)), bool)
-        kept[:, 1::2] = self.kept
-        kept = kept.take(np.arange(len(pieces)).repeat(list(map(len, pieces))), axis=1)
-        texts = np.broadcast_to(np.frombuffer(b"".join(pieces), np.uint8), kept.shape)[kept].tobytes()
-        return np.array([text.decode(errors="surrogatepass") for text in texts.split(b"\xff")[:-1]], object)
+        # Joining costs by the piece, so each stretch of a few words is first written in all its forms.
+        size = int(np.clip(np.log2(len(self.kept)) - 4, 1, 8))
+        spare = -self.kept.shape[1] % size
+        pieces = np.array([*self.pieces[1:], *[""] * 2 * spare], object).reshape(-1, size, 2, 1)
+        kept = np.pad(self.kept, ((0, 0), (0, spare))).view(np.uint8)
+        forms, choices = np.full((len(pieces), 1), "", object), np.zeros_like(kept[:, ::size])
+        for place in range(size):
+            word, gap = pieces[:, place, 0], pieces[:, place, 1]
+            forms = np.hstack([forms + gap, forms + (word + gap)])
+            choices += kept[:, place::size] * np.uint8(2**place)
+        chosen = forms.take(choices + 2**size * np.arange(len(forms))).tolist()
+        return np.array([self.pieces[0] + "".join(stretches) for stretches in chosen], object)
 
 
 Column = Numbers | Codes
