@@ -132,6 +132,17 @@ def size_faults(spec: Spec, inputs: int) -> Faults:
         yield "minEffects", f"minEffects is above the number of inputs ({inputs}); lower it"
 
 
+@_reads("gates")
+def _gates(spec: Spec) -> Faults:
+    gates = spec.gates
+    bounds = gates.min_r_square, gates.max_rmse, gates.max_probe_rmse, gates.max_prediction_error
+    if gates.max_failing_share and all(bound is None for bound in bounds):
+        yield (
+            "gates.maxFailingShare",
+            "maxFailingShare has no effect without a limit such as minRSquare; add one",
+        )
+
+
 @_reads("model")
 def _model(spec: Spec) -> Faults:
     if spec.model.path is None and spec.model.function is None:
