@@ -8,7 +8,7 @@ from __future__ import annotations
 import click
 
 from lime_cli import __version__
-from lime_cli.cli import finished, run, specs
+from lime_cli.cli import finished, report, run, specs
 from lime_cli.cli.shell import Commands
 
 
@@ -34,5 +34,6 @@ def main() -> None:
 
 for command in (run.run, specs.validate, specs.plan, specs.init, specs.schema, specs.import_sas):
     main.add_command(command)
+main.add_command(report.report)
 main.add_command(finished.compare)
 main.add_command(finished.replay)

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from lime_cli.output.plots.canvas import GRID, INK, Canvas, tick_label
+from lime_cli.output.plots.canvas import GRID, INK, Canvas, capitalized, tick_label
 from lime_cli.rows import Floats
 from lime_cli.tables import MISSING_LEVEL
 
@@ -21,7 +21,8 @@ class Along:
     """Numbers run from left to right, with the missing point apart from them. Levels run down the side,
     where long names fit. `grid` has a `Variable`, `Value` and `Number` for every point to be placed."""
 
-    def __init__(self, canvas: Canvas, grid: pd.DataFrame, score: str) -> None:
+    def __init__(self, canvas: Canvas, grid: pd.DataFrame, measure: str = "") -> None:
+        score = capitalized(measure + canvas.score)
         self.canvas, self.axes = canvas, canvas.axes
         self.is_interval = bool(grid["Number"].notna().any())
         self.levels = pd.Index(grid.loc[grid["Number"].isna(), "Value"].unique())
@@ -39,7 +40,7 @@ class Along:
     def _number_axis(self, numbers: Floats) -> None:
         self.low, self.high = low, high = numbers.min(), numbers.max()
         span = high - low or abs(high) or 1
-        locator = MaxNLocator(5, steps=[1, 2, 5, 10], integer=bool((numbers % 1 == 0).all()))
+        locator = MaxNLocator(6, steps=[1, 2, 5, 10], integer=bool((numbers % 1 == 0).all()))
         ticks = [t for t in locator.tick_values(low, high) if low - 0.03 * span <= t <= high + 0.03 * span]
         labels = {tick: tick_label(tick) for tick in (ticks if high > low else [low])}
         self._missing_at = high + 0.18 * span
@@ -59,12 +60,19 @@ class Along:
     def points(self, rows: pd.DataFrame, column: str, **style: Any) -> Line2D:
         return self.axes.plot(*self._xy(self.places(rows), rows[column]), linestyle="", **style)[0]
 
-    def curve(self, rows: pd.DataFrame, column: str, marker: str = "", **style: Any) -> Line2D:
-        """A line through the numbers. Levels and the missing point have no order, so they stand alone."""
+    def curve(
+        self, rows: pd.DataFrame, column: str, marker: str = "", marks: float | None = None, **style: Any
+    ) -> Line2D:
+        """A line through the numbers. Levels and the missing point have no order, so they stand alone.
+
+        `marks` is the distance between markers, as a share of the chart. By default every point has one.
+        """
         is_joined = rows["Number"].notna() & (rows["Number"].count() > 1)
-        sample = self.points(rows[~is_joined], column, marker=marker or "o", markersize=5.5, **style)
+        sample = self.points(rows[~is_joined], column, marker=marker or "s", markersize=5.5, **style)
         if is_joined.any():
-            (sample,) = self.axes.plot(rows["Number"][is_joined], rows[column][is_joined], marker=marker, **style)
+            (sample,) = self.axes.plot(
+                rows["Number"][is_joined], rows[column][is_joined], marker=marker, markevery=marks, **style
+            )
         return sample
 
     def faint_curves(self, rows: pd.DataFrame, column: str, colour: str, alpha: float) -> Line2D:
@@ -72,7 +80,9 @@ class Along:
         count = rows["Row"].nunique()
         lines = np.stack(self._xy(self.places(rows), rows[column]), axis=-1).reshape(count, -1, 2)
         if self.is_interval and len(self.levels):
-            self.axes.plot(*lines[:, -1].T, "_", color=colour, alpha=alpha, markersize=12, markeredgewidth=0.7)
+            self.axes.plot(
+                *lines[:, -1].T, "_", color=colour, alpha=alpha, markersize=12, markeredgewidth=0.7
+            )
             lines = lines[:, :-1]
         self.axes.add_collection(LineCollection(list(lines), colors=colour, alpha=alpha, linewidths=0.7))
         return Line2D([], [], color=colour, linewidth=0.7)

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lime_cli.output.plots.case import Case
-from lime_cli.output.plots.canvas import INK, MUTED, Canvas, sign_colour
+from lime_cli.output.plots.canvas import EDGE, INK, MUTED, Canvas, sign_colour
+from lime_cli.output.plots.lettering import widest
 from lime_cli.output.text import number
 from lime_cli.tables import REASON_EFFECTS, REASON_GAPS, REASONS
 
@@ -17,16 +18,18 @@ MOST_BARS = 15
 
 def contributions(canvas: Canvas, case: Case, is_sas: bool) -> None:
     parts = case.contributions("Contribution" if is_sas else "CenteredContribution")
-    total = case.fidelity["ExplainerPrediction"]
+    total, model = case.fidelity["ExplainerPrediction"], number(case.fidelity["ModelPrediction"])
     start = number(total - parts["Effect"].sum())
-    ends = f"to the surrogate's {number(total)}. The model gives {number(case.fidelity['ModelPrediction'])}."
+    ends = f"to the surrogate's prediction, {number(total)}. The model's own is {model}."
     if is_sas:
         canvas.heading(f"Contributions: {case.label}", f"The bars lead from the intercept, {start}, {ends}")
         canvas.x_label = "SAS form: estimate × value"
     else:
-        canvas.heading(f"Contributions: {case.label}", f"The bars lead from {start} at the average {ends}")
+        canvas.heading(
+            f"Contributions: {case.label}", f"The bars lead from {start}, at the reference averages, {ends}"
+        )
         canvas.x_label = "Centered form: estimate × (value − average)"
-    _signed_bars(canvas, parts["Label"].tolist(), parts["Effect"].tolist(), case.target)
+    _signed_bars(canvas, parts["Label"].tolist(), parts["Effect"].tolist())
 
 
 def reasons(canvas: Canvas, case: Case) -> None:
@@ -39,31 +42,48 @@ def reasons(canvas: Canvas, case: Case) -> None:
     effects = case.rows(REASON_EFFECTS).sort_values("Effect", key=abs, ascending=False, kind="stable")
     labels = [f"{name} ({ranks[name]})" if name in ranks else name for name in effects["Variable"]]
     canvas.x_label = "Shapley effect, from the model itself"
-    _signed_bars(canvas, labels, effects["Effect"].tolist(), case.target)
+    _signed_bars(canvas, labels, effects["Effect"].tolist())
 
 
-def _signed_bars(canvas: Canvas, labels: list[str], values: list[float], target: str) -> None:
+def _signed_bars(canvas: Canvas, labels: list[str], values: list[float]) -> None:
     """Bars in the order given. Those past the limit share the last one, so that all still add up."""
     if len(labels) > MOST_BARS:
         kept = MOST_BARS - 1
         labels = [*labels[:kept], f"{len(labels) - kept:,} others together"]
         values = [*values[:kept], float(np.nansum(values[kept:]))]
     draw_bars(canvas, labels, values, is_signed=True)
-    canvas.sign_key(target)
+    canvas.sign_key()
 
 
 def draw_bars(canvas: Canvas, labels: Sequence[str], values: Sequence[float], is_signed: bool) -> None:
     axes, lengths = canvas.axes, np.nan_to_num(np.array(values, dtype=float))
-    axes.barh(range(len(labels)), lengths, height=0.68, color=list(map(sign_colour, values)) if is_signed else MUTED)
+    axes.barh(
+        range(len(labels)), lengths, height=0.68, color=list(map(sign_colour, values)) if is_signed else MUTED
+    )
     axes.axvline(0, color=INK, linewidth=0.8)
     # The figures stand in a column of their own, where no bar can run into them.
-    for row, value in enumerate(values):
-        text = "no estimate" if math.isnan(value) else "+" * (is_signed and value > 0) + number(value, 3).replace("-", "−")
-        axes.annotate(text, (1, row), (52, 0), ("axes fraction", "data"), "offset points", ha="right", va="center")
+    figures = _figures(values, np.abs(lengths).max(initial=0), "+" if is_signed else "")
+    canvas.right = widest(figures) + 2 * EDGE
+    for row, text in enumerate(figures):
+        axes.annotate(
+            text,
+            (1, row),
+            (canvas.right - EDGE, 0),
+            ("axes fraction", "data"),
+            "offset points",
+            ha="right",
+            va="center",
+        )
     low, high = lengths.min(initial=0), lengths.max(initial=0)
     pad = 0.04 * (high - low) or 1
     axes.set_xlim(low - pad * is_signed, high + pad)
-    canvas.right = 60
     canvas.rows(labels)
     canvas.numbers(axes.xaxis)
     axes.xaxis.grid(True)
+
+
+def _figures(values: Sequence[float], largest: float, sign: str) -> list[str]:
+    """All to the decimal place that gives the largest three digits."""
+    style = f".{max(0, 2 - math.floor(math.log10(largest)))}f" if 1e-5 < largest < 1e9 else ".2e"
+    texts = ("no estimate" if math.isnan(v) else format(v, sign + style) if v else "0" for v in values)
+    return [text.replace("-", "−") for text in texts]

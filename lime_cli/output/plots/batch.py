@@ -16,9 +16,11 @@ _EDGES = np.linspace(0, 1, 21)
 
 def importance(canvas: Canvas, summary: pd.DataFrame) -> None:
     """`summary` is one target's rows of that table."""
-    shown, target = summary.iloc[:MOST_BARS], summary["Target"].iloc[0]
+    shown = summary.iloc[:MOST_BARS]
     rest = f" These are the largest of {len(summary):,}." if len(shown) < len(summary) else ""
-    canvas.heading(f"What moves {target} across the batch", f"The average size of each contribution.{rest}")
+    canvas.heading(
+        "What matters across the batch", f"The average size of each contribution to {canvas.score}.{rest}"
+    )
     canvas.x_label = "Mean absolute centered contribution"
     labels = list(map(term_label, shown["Variable"], shown["Level"]))
     draw_bars(canvas, labels, shown["MeanAbsCenteredContribution"].tolist(), is_signed=False)
@@ -28,8 +30,8 @@ def fidelity(canvas: Canvas, run: FinishedRun, target: str) -> None:
     counts = np.zeros(len(_EDGES) - 1)
     for chunk in run.chunks(FIDELITY.name):
         counts += np.histogram(chunk.loc[chunk["Target"] == target, "RSquare"].dropna().clip(0, 1), _EDGES)[0]
-    note = "The share of the model's variation around each query that its surrogate explains."
-    canvas.heading(f"How well the surrogates fit {target}", note)
+    note = f"The share of the variation in {canvas.score} that each query's surrogate explains."
+    canvas.heading("How well the surrogates fit", note)
     axes, canvas.x_label, canvas.y_label = canvas.axes, "R-square", "Queries"
     axes.bar(_EDGES[:-1] + 0.025, counts, width=0.045, color=MUTED)
     axes.set(xlim=(-0.01, 1.01), ylim=(0, 1.05 * max(1, counts.max())))

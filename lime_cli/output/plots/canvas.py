@@ -22,7 +22,7 @@ from lime_cli.output.plots.lettering import SIZE, fitted, widest, wrapped
 
 # Readers with any common colour blindness can tell these apart. No chart relies on colour alone.
 RAISES, LOWERS = "#D55E00", "#0072B2"
-QUERY, GOAL = "#6A3D9A", "#007A59"
+QUERY, OWN_VALUE, GOAL = "#6A3D9A", "#F0E442", "#007A59"
 INK, MUTED, FAINT, GRID = "#1B2430", "#586373", "#9AA5B4", "#E6E9EE"
 SERIES = (LOWERS, RAISES, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK)
 MARKERS = "os^Dv<>"
@@ -66,16 +66,21 @@ def tick_label(value: float, _: object = None) -> str:
     return f"{value + 0:.9g}".replace("-", "−")
 
 
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 class Canvas:
     """One pair of axes under a heading. Its margins are computed here, which takes half the time of
     matplotlib's layout engines."""
 
-    def __init__(self) -> None:
+    def __init__(self, score: str) -> None:
+        self.score = score  # what the model's output is called
         self.figure = Figure(dpi=72)
         self.axes = self.figure.add_axes((0, 0, 1, 1))
         self.title = self.note = self.x_label = self.y_label = ""
         self.height = 150.0  # of the axes
-        self.right = 14.0  # the room beside them
+        self.right, self.below = 14.0, LINE  # the room beside them, and for the labels under them
         self._key: dict[str, Artist] = {}
 
     def heading(self, title: str, note: str) -> None:
@@ -84,12 +89,14 @@ class Canvas:
     def key(self, label: str, sample: Artist) -> None:
         self._key[fitted(label, ROOM - 30, _SMALL)] = sample
 
-    def sign_key(self, target: str) -> None:
-        self.key(f"Lowers {target}", Patch(color=LOWERS))
-        self.key(f"Raises {target}", Patch(color=RAISES))
+    def sign_key(self) -> None:
+        self.key(f"Lowers {self.score}", Patch(color=LOWERS))
+        self.key(f"Raises {self.score}", Patch(color=RAISES))
 
     def numbers(self, axis: Axis, is_whole: bool = False) -> None:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=is_whole))
+        axis.set_major_locator(
+            MaxNLocator(6 if axis is self.axes.xaxis else 8, steps=[1, 2, 5, 10], integer=is_whole)
+        )
         axis.set_major_formatter(tick_label)
 
     def rows(self, labels: Sequence[str]) -> None:
@@ -109,11 +116,15 @@ class Canvas:
         if self.axes.axison:
             left += 6 + widest(label.get_text() for label in self.axes.get_yticklabels())
             middle = (left + WIDTH - self.right) / 2
-            self.write(middle, bottom + 2, fitted(self.x_label, 2 * (WIDTH - middle)), ha="center", color=MUTED)
-            bottom += 2 * LINE + 7
+            self.write(
+                middle, bottom + 2, fitted(self.x_label, 2 * (WIDTH - middle)), ha="center", color=MUTED
+            )
+            bottom += self.below + LINE + 7
         top = self._place_heading(bottom + self.height + 8)
         self.figure.set_size_inches(WIDTH / 72, top / 72)
-        self.axes.set_position((left / WIDTH, bottom / top, 1 - (left + self.right) / WIDTH, self.height / top))
+        self.axes.set_position(
+            (left / WIDTH, bottom / top, 1 - (left + self.right) / WIDTH, self.height / top)
+        )
         for text in self.figure.findobj(Text):
             text.set_fontfamily(lettering.families(text.get_text()))
 
@@ -135,8 +146,8 @@ class Canvas:
 
     def _place_heading(self, y: float) -> float:
         if self.y_label:
-            self.write(EDGE, y, fitted(self.y_label, ROOM), color=MUTED)
-            y += LINE + 4
+            self.write(EDGE, y + 2, fitted(self.y_label, ROOM), color=MUTED)
+            y += LINE + 6
         for line in reversed(wrapped(self.note, ROOM, _SMALL)):
             self.write(EDGE, y + 2, line, size=_SMALL, color=MUTED)
             y += LINE - 1
@@ -150,6 +161,7 @@ class Chart:
 
     name: tuple[str, ...]  # its kind, then the inputs that it is about
     draw: Callable[[Canvas], None]
+    score: str
     description: str = ""  # once drawn
     _files: dict[str, bytes] = field(default_factory=dict)
 
@@ -163,7 +175,7 @@ class Chart:
         with warnings.catch_warnings():
             # A letter that no installed font has is drawn as a box, which says the same more briefly.
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-            canvas = Canvas()
+            canvas = Canvas(self.score)
             self.draw(canvas)
             canvas.arrange()
             self.description = f"{canvas.title}. {canvas.note}"
@@ -176,7 +188,9 @@ def _png(figure: Figure) -> bytes:
 
 
 def _svg(figure: Figure) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    figure.savefig(
+        buffer := io.BytesIO(), format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    )
     return re.sub(rb'<path d="[^"]*"', _shorter_path, buffer.getvalue())
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from lime_cli.output.text import number
+from lime_cli.output.plots.lettering import plain_number
 from lime_cli.tables import ESTIMATES, FIDELITY, IMAGES, TEXTS, Table
 
 
@@ -49,7 +49,7 @@ class Case:
             own = terms[(terms["Level"] == "") | (terms["QueryValue"] != 0)].drop_duplicates("Variable")
             own = own.set_index("Variable")
             labels = [
-                term_label(name, level or number(value))
+                term_label(name, level or plain_number(value))
                 for name, level, value in own[["Level", "QueryValue"]].itertuples()
             ]
             sums = terms.groupby("Variable")[column].sum()

@@ -11,8 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from lime_cli.output.plots.along import Along
 from lime_cli.output.plots.canvas import FAINT, INK, MARKERS, MUTED, RAISES, SERIES, WIDTH, Canvas
 from lime_cli.output.plots.curves import Dependence
-from lime_cli.output.plots.lettering import fitted, widest
-from lime_cli.output.text import number
+from lime_cli.output.plots.lettering import fitted, plain_number, widest
 
 _HEAT = LinearSegmentedColormap.from_list("heat", ["#FFF6EC", "#F6B071", RAISES, "#5C2300"])
 
@@ -23,7 +22,7 @@ def average(canvas: Canvas, of: Dependence, scores: pd.Series) -> None:
     note = f"The average score of {of.summary['Rows']:,} reference rows, with this input set to each value."
     note += f" Levels with {left_out:.1%} of the rows are left out." if left_out > 0 else ""
     canvas.heading(f"Partial dependence on {of.variable}", note)
-    along = Along(canvas, of.average, f"Average {of.target}")
+    along = Along(canvas, of.average, "average ")
     mean, margin = of.average["MeanPrediction"], 2 * of.average["StdErr"].fillna(0)
     canvas.key("Average", along.curve(of.average, "MeanPrediction", color=INK))
     canvas.key("± 2 standard errors", along.errors(of.average, mean - margin, mean + margin))
@@ -40,8 +39,10 @@ def _rug(canvas: Canvas, numbers: pd.Series) -> None:
 
 
 def ice(canvas: Canvas, of: Dependence) -> None:
-    canvas.heading(f"ICE curves of {of.variable}", "Each line is one reference row, with only this input changed.")
-    along = Along(canvas, of.average, of.target)
+    canvas.heading(
+        f"ICE curves of {of.variable}", "Each line is one reference row, with only this input changed."
+    )
+    along = Along(canvas, of.average)
     along.show_scores(context(along, of))
 
 
@@ -55,14 +56,14 @@ def context(along: Along, of: Dependence) -> list[float]:
 
 
 def clusters(canvas: Canvas, of: Dependence) -> None:
-    note = "Rows grouped by the shape of their curves, each less its first point. Bold lines are group averages."
+    note = "Rows grouped by shape, each from its first point. Group averages are bold."
     canvas.heading(f"Clustered ICE curves of {of.variable}", note)
-    along = Along(canvas, of.average, f"Change in {of.target}")
+    along = Along(canvas, of.average, "change in ")
     for place, (cluster, mean) in enumerate(of.clusters.groupby("Cluster")):
         colour, marker = SERIES[place % len(SERIES)], MARKERS[(place + place // len(SERIES)) % len(MARKERS)]
         if len(own := of.curves[of.curves["Cluster"] == cluster]):
             along.faint_curves(own, "CenteredPrediction", colour, 0.2)
-        line = along.curve(mean, "Mean", marker, color=colour, linewidth=2.2, markevery=0.15, zorder=3)
+        line = along.curve(mean, "Mean", marker, marks=0.15, color=colour, linewidth=2.2, zorder=3)
         line.set_markersize(5)
         canvas.key(f"Group {cluster}: {mean['Weight'].iloc[0]:.0%} of rows", line)
     along.show_scores([*of.curves["CenteredPrediction"], *of.clusters["Mean"]])
@@ -70,18 +71,28 @@ def clusters(canvas: Canvas, of: Dependence) -> None:
 
 def heat_map(canvas: Canvas, pair: pd.DataFrame) -> None:
     """Every grid point gets a cell of one size, so that crowded values stay visible."""
-    first, second, target = pair[["Variable", "Variable2", "Target"]].iloc[0]
-    note = f"Colour is the average {target}. Each cell is a grid point, so values may be unevenly spaced."
+    first, second = pair[["Variable", "Variable2"]].iloc[0]
+    note = f"Darker cells have a higher average {canvas.score}. Each is one grid point, so values may be unevenly spaced."
     canvas.heading(f"Partial dependence on {first} and {second}", note)
     across, up = _cell_labels(pair, "Value", "Number"), _cell_labels(pair, "Value2", "Number2")
     scores = pair["MeanPrediction"].to_numpy().reshape(len(across), len(up))
-    if pair["Number"].isna().all() and (pair["Number2"].notna().any() or widest(across) > widest(up)):
+    if pair["Number"].isna().all() and (
+        pair["Number2"].notna().any() or len("".join(across)) > len("".join(up))
+    ):
         first, second, across, up, scores = second, first, up, across, scores.T  # long names fit at the side
     axes, canvas.x_label, canvas.y_label, canvas.right = canvas.axes, first, second, 56
-    canvas.height = float(np.clip(12 * len(up), 110, 260))
-    cells = axes.imshow(scores.T, cmap=_HEAT, origin="lower", aspect="auto", interpolation="none")
+    canvas.height = float(np.clip(12 * len(up), 110, 252))
+    are_levels = pair[["Number", "Number2"]].isna().all().any()  # which read downwards
+    cells = axes.imshow(
+        scores.T, cmap=_HEAT, origin="upper" if are_levels else "lower", aspect="auto", interpolation="none"
+    )
     axes.set_yticks(*_some_ticks([fitted(label, 90) for label in up], canvas.height // 12))
-    _cross_ticks(canvas, across, WIDTH - canvas.right - min(90, widest(up)) - 14)
+    _cross_ticks(
+        canvas,
+        across,
+        WIDTH - canvas.right - min(90, widest(up)) - 14,
+        is_interval=pair[["Number", "Number2"]].notna().any(axis=None),
+    )
     scale = canvas.figure.colorbar(cells, cax=axes.inset_axes((1.03, 0, 0.035, 1)))
     scale.outline.set_visible(False)
     canvas.numbers(scale.ax.yaxis)
@@ -89,13 +100,18 @@ def heat_map(canvas: Canvas, pair: pd.DataFrame) -> None:
 
 def _cell_labels(pair: pd.DataFrame, value: str, as_number: str) -> list[str]:
     points = pair[[value, as_number]].drop_duplicates(value).itertuples(index=False)
-    return [text if math.isnan(x) else number(x) for text, x in points]
+    return [text if math.isnan(x) else plain_number(x) for text, x in points]
 
 
-def _cross_ticks(canvas: Canvas, labels: list[str], room: float) -> None:
-    places, shown = _some_ticks(labels, max(6, room // (widest(labels) + 6)) if len(labels) > 8 else 8)
-    gap = room / len(labels) * (places[1] - places[0] if len(places) > 1 else 1)
-    canvas.axes.set_xticks(places, [fitted(label, gap - 2) for label in shown])
+def _cross_ticks(canvas: Canvas, labels: list[str], room: float, is_interval: bool) -> None:
+    """Some of the numbers, or all levels, upright if they do not fit side by side."""
+    fitting = max(1, room // (widest(labels) + 4))
+    if is_interval or len(labels) <= fitting:
+        canvas.axes.set_xticks(*_some_ticks(labels, fitting))
+        return
+    places, shown = _some_ticks([fitted(label, 90) for label in labels], room // 9)
+    canvas.axes.set_xticks(places, shown, rotation=90)
+    canvas.below = widest(shown)
 
 
 def _some_ticks(labels: list[str], most: float) -> tuple[range, list[str]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -12,12 +12,13 @@ from lime_cli import tables
 from lime_cli.lime.kernel import narrowed
 from lime_cli.output.folder import FinishedRun
 from lime_cli.output.plots import bars, batch, dependence, parts, sweep, what_if
-from lime_cli.output.plots.canvas import Chart
+from lime_cli.output.plots.canvas import Canvas, Chart
 from lime_cli.output.plots.case import Case
 from lime_cli.output.plots.choice import chosen_queries
 from lime_cli.output.plots.curves import Dependence, read_dependences
 from lime_cli.spec.outputs import Output
 
+Sketch = tuple[tuple[str, ...], Callable[[Canvas], None]]  # the name of a chart, and how to draw it
 _LEADING_INPUTS = 3  # of a query, whose curves are drawn unasked
 _OF_QUERIES = (
     *(tables.ESTIMATES, tables.FIDELITY, tables.SWEEP, tables.TEXTS, tables.IMAGES, tables.WHAT_IF),
@@ -46,65 +47,96 @@ class Gallery:
         """A small table of the run, with no rows if the run lacks it."""
         return self.run.table(table.name) if self.run.has(table.name) else table.frame()
 
+    def score(self, target: str) -> str:
+        """What to call a target's predictions, as a class label such as 1 says little alone."""
+        if self._spec.get("scale") == "logOdds":
+            return f"log-odds of {target}"
+        if self.run.record["targets"][target] != target:  # a name such as P_BAD1
+            return target
+        return f"P({target})" if self.information.get("Scale") == "Probability" else f"predicted {target}"
+
+    @cached_property
+    def information(self) -> dict[str, str]:
+        return dict(self.table(tables.INFORMATION).itertuples(index=False))
+
+    def _charts(self, target: str, sketches: Iterable[Sketch]) -> list[Chart]:
+        return [Chart(name, draw, self.score(target)) for name, draw in sketches]
+
     @cached_property
     def of_batch(self) -> dict[str, list[Chart]]:
         """By target."""
-        if self.run.record["rows"]["explained"] < 2:
-            return {}
+        by_target = self.table(tables.SUMMARY).groupby("Target", sort=False)
+        is_batch = self.run.record["rows"]["explained"] > 1
         return {
-            target: [
-                Chart(("batch-importance",), partial(batch.importance, summary=rows)),
-                Chart(("batch-fidelity",), partial(batch.fidelity, run=self.run, target=target)),
-            ]
-            for target, rows in self.table(tables.SUMMARY).groupby("Target", sort=False)
+            target: self._charts(target, self._batch(target, rows)) for target, rows in by_target if is_batch
         }
+
+    def _batch(self, target: str, summary: pd.DataFrame) -> Iterator[Sketch]:
+        yield ("batch-importance",), partial(batch.importance, summary=summary)
+        yield ("batch-fidelity",), partial(batch.fidelity, run=self.run, target=target)
 
     @cached_property
     def of_model(self) -> list[tuple[Dependence, list[Chart]]]:
-        return [(item, list(self._of_input(item))) for item in self.dependences]
+        return [(item, self._charts(item.target, self._input(item))) for item in self.dependences]
 
-    def _of_input(self, of: Dependence) -> Iterator[Chart]:
+    def _input(self, of: Dependence) -> Iterator[Sketch]:
         if of.is_pair:
-            name = ("dependence", of.variable, of.summary["Variable2"])
-            yield Chart(name, partial(dependence.heat_map, pair=of.average))
+            yield (
+                ("dependence", of.variable, of.summary["Variable2"]),
+                partial(dependence.heat_map, pair=of.average),
+            )
             return
-        peers = [item.average for item in self.dependences if item.target == of.target and not item.is_pair]
-        scores = pd.concat(peers)["MeanPrediction"]
-        yield Chart(("dependence", of.variable), partial(dependence.average, of=of, scores=scores))
-        yield Chart(("ice", of.variable), partial(dependence.ice, of=of))
+        yield (
+            ("dependence", of.variable),
+            partial(dependence.average, of=of, scores=self._averages[of.target]),
+        )
+        yield ("ice", of.variable), partial(dependence.ice, of=of)
         if of.rows["Cluster"].max() > 1:
-            yield Chart(("clusters", of.variable), partial(dependence.clusters, of=of))
+            yield ("clusters", of.variable), partial(dependence.clusters, of=of)
+
+    @cached_property
+    def _averages(self) -> dict[str, pd.Series]:
+        singles = pd.concat(item.average for item in self.dependences if not item.is_pair)
+        return dict(iter(singles.groupby("Target")["MeanPrediction"]))
 
     @cached_property
     def of_cases(self) -> list[Shown]:
         if not self.queries:
             return []
         rows = {t.name: self.run.table(t.name, self.queries) for t in _OF_QUERIES if self.run.has(t.name)}
-        targets = rows[tables.FIDELITY.name]["Target"].unique()
-        cases = [Case(query, target, rows) for query in self.queries for target in targets]
-        return [Shown(c, list(self._answers(c)), list(self._curves(c)), _checks(c)) for c in cases]
+        cases = [Case(query, target, rows) for query in self.queries for target in self.run.record["targets"]]
+        return [
+            Shown(case, *(self._charts(case.target, f(case)) for f in (self._answers, self._curves, _checks)))
+            for case in cases
+        ]
 
-    def _answers(self, case: Case) -> Iterator[Chart]:
+    def _answers(self, case: Case) -> Iterator[Sketch]:
         if len(case.rows(tables.TEXTS)):
-            yield Chart(("text",), partial(parts.text, case=case))
+            yield ("text",), partial(parts.text, case=case)
         if len(case.rows(tables.IMAGES)):
-            yield Chart(("image",), partial(parts.image, case=case))
-        yield Chart(("contributions",), partial(bars.contributions, case=case, is_sas=self._is_sas))
+            yield ("image",), partial(parts.image, case=case)
+        yield ("contributions",), partial(bars.contributions, case=case, is_sas=self._is_sas)
         if len(case.rows(tables.REASON_GAPS)):
-            yield Chart(("reasons",), partial(bars.reasons, case=case))
+            yield ("reasons",), partial(bars.reasons, case=case)
 
-    def _curves(self, case: Case) -> Iterator[Chart]:
+    def _curves(self, case: Case) -> Iterator[Sketch]:
+        """Curves of the inputs that the spec lists, and the local fit along those that contribute most."""
         varied = case.rows(tables.WHAT_IF)["Variable"].unique().tolist()
-        ranked = [name for name in case.contributions("CenteredContribution").index if name in varied]
+        leading = [name for name in case.contributions("CenteredContribution").index if name in varied][
+            :_LEADING_INPUTS
+        ]
         contexts = {d.variable: d for d in self.dependences if d.target == case.target and not d.is_pair}
-        reaches = self._reaches(case, ranked)
-        for name in varied if self._spec.get("whatIf") else ranked[:_LEADING_INPUTS]:
-            if self._spec.get("whatIf") or name not in reaches:
-                yield Chart(("what-if", name), partial(what_if.alone, case=case, variable=name))
+        reaches, is_asked = self._reaches(case, leading), "whatIf" in self._spec
+        for name in varied if is_asked else leading:
+            if is_asked or name not in reaches:
+                yield ("what-if", name), partial(what_if.alone, case=case, variable=name)
+            if name in reaches:
+                yield (
+                    ("local-fit", name),
+                    partial(what_if.local_fit, case=case, variable=name, reach=reaches[name]),
+                )
             if name in contexts:
-                yield Chart(("ice", name), partial(what_if.in_context, case=case, of=contexts[name]))
-        for name, reach in list(reaches.items())[:_LEADING_INPUTS]:
-            yield Chart(("local-fit", name), partial(what_if.local_fit, case=case, variable=name, reach=reach))
+                yield ("ice", name), partial(what_if.in_context, case=case, of=contexts[name])
 
     def _reaches(self, case: Case, names: Sequence[str]) -> dict[str, float]:
         """For each input that has a slope, the standard deviation of the weights that fitted it."""
@@ -112,17 +144,16 @@ class Gallery:
         # Generated rows thin out away from the query, which narrows the kernel further.
         width = width if self._spec.get("sampling") == "reference" else narrowed(width)
         sloped = set(case.terms.loc[(case.terms["Level"] == "") & case.terms["Estimate"].notna(), "Variable"])
-        return {name: width * self._spreads[name] for name in names if name in sloped and self._spreads[name] > 0}
+        return {
+            name: width * self._spreads[name] for name in names if name in sloped and self._spreads[name] > 0
+        }
 
     @cached_property
     def _spreads(self) -> pd.Series:
         return self.table(tables.INPUTS).set_index("Variable")["StdDev"]
 
 
-def _checks(case: Case) -> list[Chart]:
-    if case.rows(tables.SWEEP).empty:
-        return []
-    return [
-        Chart(("sweep-estimates",), partial(sweep.estimates, case=case)),
-        Chart(("sweep-errors",), partial(sweep.errors, case=case)),
-    ]
+def _checks(case: Case) -> Iterator[Sketch]:
+    if len(case.rows(tables.SWEEP)):
+        yield ("sweep-estimates",), partial(sweep.estimates, case=case)
+        yield ("sweep-errors",), partial(sweep.errors, case=case)

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from matplotlib.font_manager import FontProperties, fontManager, get_font
 from matplotlib.textpath import text_to_path
 
-from lime_cli.output.text import printable
+from lime_cli.output.text import number, printable
 
 SIZE = 9.0  # points, like every length here
 # These share their letter widths, so an SVG keeps its layout on another system.
@@ -22,7 +22,9 @@ _NOT_IN_XML = re.compile(r"[\ud800-\udfff\ufffe\uffff]")
 @cache
 def _font_files() -> dict[str, str]:
     """A file for each installed family, plain sans-serif families first."""
-    fonts = [font for font in fontManager.ttflist if font.style == "normal" and "Last Resort" not in font.name]
+    fonts = [
+        font for font in fontManager.ttflist if font.style == "normal" and "Last Resort" not in font.name
+    ]
     fonts.sort(key=lambda f: (f.name != _ALWAYS_THERE, "Sans" not in f.name, len(f.name), f.name, f.fname))
     files: dict[str, str] = {}
     for font in fonts:
@@ -76,6 +78,11 @@ def fitted(text: str, room: float, size: float = SIZE, is_bold: bool = False) ->
 
 def _ends(text: str, kept: int) -> str:
     return text if kept >= len(text) else f"{text[: kept - kept // 2]}…{text[len(text) - kept // 2 :]}"
+
+
+def plain_number(value: float) -> str:
+    """An input's value, without the zeros that only state a precision."""
+    return re.sub(r"(?<=\.\d)(\d*?)0+$", r"\1", number(value))
 
 
 def wrapped(text: str, room: float, size: float) -> list[str]:

@@ -46,7 +46,9 @@ def opacity(share: float) -> float:
 
 
 def text(canvas: Canvas, case: Case) -> None:
-    canvas.heading(f"Words by effect: {case.label}", "The stronger the shade, the larger the word's estimate.")
+    canvas.heading(
+        f"Words by effect: {case.label}", "The stronger the shade, the larger the word's estimate."
+    )
     axes, placed = canvas.axes, list(_flowed(excerpt(case, 1500)))
     for x, line, word, share in placed:
         axes.text(x, line + 0.72, word)
@@ -55,7 +57,7 @@ def text(canvas: Canvas, case: Case) -> None:
             axes.add_patch(box).set(color=sign_colour(share), alpha=opacity(share), clip_on=False)
     lines = 1 + max((line for _, line, _, _ in placed), default=0)
     axes.set(xlim=(0, ROOM), ylim=(lines, 0))
-    _bare(canvas, case, lines * _LINE)
+    _bare(canvas, lines * _LINE)
 
 
 def _flowed(pieces: list[Piece]) -> Iterator[tuple[float, int, str, float]]:
@@ -84,10 +86,10 @@ def image(canvas: Canvas, case: Case) -> None:
     canvas.heading(f"Regions by effect: {case.label}", "The leading regions, numbered as in the estimates.")
     pixels = imread(io.BytesIO(outlined(case)))
     canvas.axes.imshow(pixels, interpolation="none")
-    _bare(canvas, case, ROOM * min(1, pixels.shape[0] / pixels.shape[1]))
+    _bare(canvas, ROOM * min(1, pixels.shape[0] / pixels.shape[1]))
 
 
-def _bare(canvas: Canvas, case: Case, height: float) -> None:
+def _bare(canvas: Canvas, height: float) -> None:
     canvas.axes.set_axis_off()
     canvas.height, canvas.right = height, EDGE
-    canvas.sign_key(case.target)
+    canvas.sign_key()

@@ -15,7 +15,7 @@ _ERRORS = {"PredictionError": "At the query", "ProbeRMSE": "Probe RMSE", "Explai
 
 
 def estimates(canvas: Canvas, case: Case) -> None:
-    canvas.heading(f"Kernel sweep: {case.label}", "The largest estimates. One that crosses zero depends on the width.")
+    canvas.heading(f"Kernel sweep: {case.label}", "The largest standardized estimates, at each width.")
     rows = case.rows(SWEEP)
     rows = rows[rows.groupby("KernelWidth").cumcount() > 0]  # each width starts with the intercept
     lines = {
@@ -24,21 +24,23 @@ def estimates(canvas: Canvas, case: Case) -> None:
     }
     largest = pd.Series({label: line.abs().max() for label, line in lines.items()}, dtype=float)
     _by_width(canvas, case, {label: lines[label] for label in largest.nlargest(_MOST_LINES).index})
-    canvas.y_label = f"Standardized estimate of {case.target}"
+    canvas.y_label = f"Change in {canvas.score} for one standard deviation"
 
 
 def errors(canvas: Canvas, case: Case) -> None:
     canvas.heading(f"Fidelity by kernel width: {case.label}", "How far the surrogate lies from the model.")
     rows = case.rows(SWEEP).drop_duplicates("KernelWidth").set_index("KernelWidth")
     _by_width(canvas, case, {label: rows[column] for column, label in _ERRORS.items()})
-    canvas.y_label = f"Error in {case.target}"
+    canvas.y_label = f"Error in {canvas.score}"
 
 
 def _by_width(canvas: Canvas, case: Case, lines: Mapping[str, pd.Series]) -> None:
     axes, widths = canvas.axes, sorted(set(case.rows(SWEEP)["KernelWidth"]))
     for (label, line), colour, marker in zip(lines.items(), SERIES, MARKERS, strict=False):
         line = line.sort_index()
-        canvas.key(label, axes.plot(line.index, line.to_numpy(), color=colour, marker=marker, markersize=4.5)[0])
+        canvas.key(
+            label, axes.plot(line.index, line.to_numpy(), color=colour, marker=marker, markersize=4.5)[0]
+        )
     axes.axhline(0, color=INK, linewidth=0.8)
     axes.set_xscale("log")
     axes.minorticks_off()

@@ -9,7 +9,7 @@ import pandas as pd
 
 from lime_cli.output.plots import dependence
 from lime_cli.output.plots.along import Along
-from lime_cli.output.plots.canvas import GOAL, INK, QUERY, Canvas, sign_colour, tick_label
+from lime_cli.output.plots.canvas import GOAL, INK, OWN_VALUE, QUERY, Canvas, sign_colour, tick_label
 from lime_cli.output.plots.case import Case
 from lime_cli.output.plots.curves import Dependence
 from lime_cli.output.text import number
@@ -20,7 +20,7 @@ def alone(canvas: Canvas, case: Case, variable: str) -> None:
     note = "The model's score as this input changes and all others keep the query's values."
     canvas.heading(f"What if {variable} changed: {case.label}", note)
     curve = _curve(case, variable)
-    along = Along(canvas, curve, case.target)
+    along = Along(canvas, curve)
     _own_curve(along, curve, "Model")
     # One scale for all of the query's curves, so that a weak input looks weak.
     along.show_scores([*case.rows(WHAT_IF)["Prediction"], *_goal(along, case, variable)])
@@ -30,7 +30,7 @@ def in_context(canvas: Canvas, case: Case, of: Dependence) -> None:
     note = "The query's own curve among those of reference rows."
     canvas.heading(f"ICE curves of {of.variable}: {case.label}", note)
     curve = _curve(case, of.variable)
-    along = Along(canvas, pd.concat([of.average, curve]), case.target)
+    along = Along(canvas, pd.concat([of.average, curve]))
     scores = dependence.context(along, of)
     _own_curve(along, curve, "Query")
     along.show_scores([*scores, *curve["Prediction"], *_goal(along, case, of.variable)])
@@ -43,7 +43,7 @@ def local_fit(canvas: Canvas, case: Case, variable: str, reach: float) -> None:
     note = f"The surrogate's slope is {number(slope, 3)}. All other inputs keep the query's values."
     canvas.heading(f"Local fit along {variable}: {case.label}", note)
     curve = _curve(case, variable).dropna(subset="Number")
-    along, axes = Along(canvas, curve, case.target), canvas.axes
+    along, axes = Along(canvas, curve), canvas.axes
     _own_curve(along, curve, "Model", marker="")
     places = np.clip(value + reach * np.array([-2, 2]), along.low, along.high)
     line = case.fidelity["ExplainerPrediction"] + slope * (places - value)
@@ -61,7 +61,7 @@ def _curve(case: Case, variable: str) -> pd.DataFrame:
 def _own_curve(along: Along, curve: pd.DataFrame, label: str, marker: str = "o") -> None:
     along.canvas.key(label, along.curve(curve, "Prediction", marker, color=QUERY, zorder=3))
     own = curve[curve["IsQueryValue"]]
-    diamond = along.points(own, "Prediction", marker="D", markersize=8, color=INK, mec="white", zorder=5)
+    diamond = along.points(own, "Prediction", marker="D", markersize=7, color=OWN_VALUE, mec=INK, zorder=5)
     along.canvas.key("Query's value", diamond)
 
 
@@ -71,10 +71,14 @@ def _goal(along: Along, case: Case, variable: str) -> Sequence[float]:
     if suggestions.empty:
         return []
     side, goal = suggestions[["Side", "Goal"]].iloc[0]
-    along.canvas.key(f"Goal: {side} {tick_label(goal)}", along.level_line(goal, color=GOAL, dashes=(3, 1.5), lw=1.3))
+    along.canvas.key(
+        f"Goal: {side} {tick_label(goal)}", along.level_line(goal, color=GOAL, dashes=(3, 1.5), lw=1.3)
+    )
     change = suggestions[(suggestions["Variable"] == variable) & (suggestions["Variable2"] == "")]
     if len(change):
         change = change.assign(Number=pd.to_numeric(change["Value"], errors="coerce"))
-        star = along.points(change, "NewPrediction", marker="*", markersize=14, color=GOAL, mec="white", zorder=6)
+        star = along.points(
+            change, "NewPrediction", marker="*", markersize=14, color=GOAL, mec="white", zorder=6
+        )
         along.canvas.key("Smallest change", star)
     return [goal, *change["NewPrediction"]]

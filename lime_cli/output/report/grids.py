@@ -38,9 +38,7 @@ def grid(title: str, frame: pd.DataFrame, most: int = 60, total: int | None = No
     shown = frame.head(most)
     names = [name for name in shown if shown[name].dtype.kind in "fiu" or (shown[name] != "").any()]
     columns = [_cells(shown[name]) for name in names]
-    headings = [
-        Cell(heading(name), 0 if shown[name].dtype.kind in "fiu" else None) for name in names
-    ]
+    headings = [Cell(heading(name), 0 if shown[name].dtype.kind in "fiu" else None) for name in names]
     return Grid(title, headings, list(zip(*columns, strict=True)), (total or len(frame)) - len(shown))
 
 

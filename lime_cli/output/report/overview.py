@@ -30,7 +30,11 @@ class Verdict:
 def subject(run: FinishedRun) -> dict[str, str]:
     """What was explained. Files go by name alone, as a report travels beyond the machine that made it."""
     spec, titles = run.record["spec"], {"model": "Model", "data": "Queries", "referenceData": "Reference"}
-    files = {title: spec[key].get("path") or spec[key].get("code") for key, title in titles.items() if spec.get(key)}
+    files = {
+        title: spec[key].get("path") or spec[key].get("code")
+        for key, title in titles.items()
+        if spec.get(key)
+    }
     names = {title: PureWindowsPath(path).name for title, path in files.items() if path}  # either separator
     scale = {"Scale": "log odds"} if spec.get("scale") == "logOdds" else {}
     return {**names, "Target": ", ".join(run.record["targets"]), **scale}

@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from lime_cli import __version__, flags, tables
+from lime_cli import __version__, flags
 from lime_cli.output.plots.canvas import Chart
 from lime_cli.output.plots.gallery import Gallery
 from lime_cli.output.report import overview
@@ -96,15 +96,16 @@ class Page:
     def _inputs(self) -> Iterator[Markup]:
         for item, charts in self._gallery.of_model:
             doubts = flags.sentences(item.summary["Flags"], is_auto=False)
-            yield self._parts.dependence(item.summary, self._target(item.target), doubts, self._figures(charts))
+            yield self._parts.dependence(
+                item.summary, self._target(item.target), doubts, self._figures(charts)
+            )
 
     def _queries(self) -> Iterator[Markup]:
-        information = self._gallery.table(tables.INFORMATION)
         for place, shown in enumerate(self._gallery.of_cases, 1):
             case = shown.case
             yield self._parts.query(
                 place,
-                Account(case, information),
+                Account(case, self._gallery.information, self._gallery.score(case.target)),
                 self._target(case.target),
                 self._gallery.queries[case.query],
                 list(self._figures(chart for chart in shown.answers if chart.name not in _DRAWN_IN_HTML)),

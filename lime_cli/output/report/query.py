@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 from functools import cached_property
 
-import pandas as pd
 from PIL import Image
 
 from lime_cli import flags, tables
@@ -20,8 +19,8 @@ _MOST_LINES = 10
 
 
 class Account:
-    def __init__(self, case: Case, information: pd.DataFrame) -> None:
-        self.case, self._information = case, dict(information.itertuples(index=False))
+    def __init__(self, case: Case, information: dict[str, str], score: str) -> None:
+        self.case, self._information, self.score = case, information, score
 
     @property
     def figures(self) -> dict[str, str]:
@@ -31,7 +30,10 @@ class Account:
     @property
     def failures(self) -> list[str]:
         failed = self.case.rows(tables.GATE_FAILURES)[["Gate", "Value", "Limit"]].itertuples(index=False)
-        return [f"Fails {gate}: {number(value) or 'missing'}, with a limit of {limit:g}." for gate, value, limit in failed]
+        return [
+            f"Fails {gate}: {number(value) or 'missing'}, with a limit of {limit:g}."
+            for gate, value, limit in failed
+        ]
 
     @property
     def doubts(self) -> list[str]:
@@ -55,7 +57,10 @@ class Account:
     def words(self) -> list[tuple[str, float, float]]:
         """Pieces of the text, each with its effect's share and its shading."""
         pieces = parts.excerpt(self.case, _TEXT_LETTERS) if len(self.case.rows(tables.TEXTS)) else []
-        lines = (("\n".join(map(printable, text.expandtabs(1).replace("\r", "").split("\n"))), s) for text, s in pieces)
+        lines = (
+            ("\n".join(map(printable, text.expandtabs(1).replace("\r", "").split("\n"))), s)
+            for text, s in pieces
+        )
         return [(text, share, parts.opacity(share)) for text, share in lines]
 
     @cached_property
@@ -63,7 +68,9 @@ class Account:
         """As a JPEG, which takes a fraction of the room."""
         if self.case.rows(tables.IMAGES).empty:
             return b""
-        Image.open(io.BytesIO(parts.outlined(self.case))).save(jpeg := io.BytesIO(), "JPEG", quality=88, subsampling=0)
+        Image.open(io.BytesIO(parts.outlined(self.case))).save(
+            jpeg := io.BytesIO(), "JPEG", quality=88, subsampling=0
+        )
         return jpeg.getvalue()
 
     @property
@@ -74,7 +81,8 @@ class Account:
     @property
     def grids(self) -> list[Grid]:
         estimates, fidelity = (
-            self.case.rows(table).drop(columns=["QueryID", "Target"]) for table in (tables.ESTIMATES, tables.FIDELITY)
+            self.case.rows(table).drop(columns=["QueryID", "Target"])
+            for table in (tables.ESTIMATES, tables.FIDELITY)
         )
         return [
             grid(tables.ESTIMATES.title, leading_terms(estimates), total=len(estimates)),

@@ -1,0 +1,19 @@
+"""The `report` command."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from lime_cli.cli.shell import PATH, tell
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@click.option("--query", "queries", multiple=True, metavar="ID", help="Show this query. May be repeated.")
+def report(folder: Path, queries: tuple[str, ...]) -> None:
+    """Write report.html for the finished run in DIR. Needs neither the model nor the data."""
+    from lime_cli.output.report.afterwards import add_report
+
+    tell(f"Wrote {add_report(folder, queries)}")
