@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from lime_cli.rows import Bools
+from lime_cli.setting import Batch, Setting
 from lime_cli.tables import Piece
+
+
+def cases(setting: Setting, batch: Batch, axes: int) -> dict[str, Any]:
+    """The queries along the first of some axes, and the targets along the second."""
+    rest = (1,) * (axes - 2)
+    targets = np.array(setting.targets, dtype=object)
+    return {"QueryID": batch.ids.reshape(-1, 1, *rest), "Target": targets.reshape(-1, *rest)}
 
 
 def spread(columns: Mapping[str, Any], keep: Bools | None = None) -> Piece:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from lime_cli.data.inputs import Input
 from lime_cli.effects.goals import Suggestions
 from lime_cli.effects.grids import find_input
+from lime_cli.effects.reasons import ReasonFinder
 from lime_cli.effects.what_if import WhatIfCurves
 from lime_cli.setting import Analysis, Setting
 from lime_cli.spec.effects import WhatIf
@@ -21,6 +22,8 @@ def query_analyses(setting: Setting, query_count: int) -> Iterator[Analysis]:
     spec = setting.plan.spec
     if spec.data is None or spec.kind != "table":
         return
+    if spec.reasons:
+        yield ReasonFinder(setting, spec.reasons)
     if options := spec.what_if:
         inputs = _varied(setting, options)
         yield WhatIfCurves(setting, inputs, options.n_bins)

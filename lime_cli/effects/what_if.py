@@ -10,7 +10,7 @@ import numpy as np
 from lime_cli.data.inputs import Input
 from lime_cli.effects.background import mix, refused_when_missing, rows_per_call
 from lime_cli.effects.grids import Grid, labels, numbers, spread_grid
-from lime_cli.effects.pieces import spread
+from lime_cli.effects.pieces import cases, spread
 from lime_cli.errors import ModelError
 from lime_cli.rows import Floats, Rows
 from lime_cli.setting import Batch, Setting
@@ -46,11 +46,7 @@ class WhatIfCurves:
             raise ModelError(f"A what-if curve failed. {error}") from error
         columns = {name: np.concatenate([part[name] for part in parts], axis=2) for name in parts[0]}
         keep = columns.pop("keep")
-        cases = {
-            "QueryID": batch.ids[:, None, None],
-            "Target": np.array(self.setting.targets, object)[:, None],
-        }
-        return {WHAT_IF.name: spread({**cases, **columns}, keep)}
+        return {WHAT_IF.name: spread({**cases(self.setting, batch, 3), **columns}, keep)}
 
     def _with_missing(self, query: Rows) -> list[Grid]:
         refused = refused_when_missing(self.setting, query)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, model_validator
 
 from lime_cli.spec import limits
-from lime_cli.spec.base import Name, Section, Some
+from lime_cli.spec.base import Name, Section, Share, Some
 
 Direction = Literal["up", "down"]
 Points = Annotated[int, Field(ge=2, le=limits.GRID_POINTS)]
@@ -111,5 +111,7 @@ class Reasons(Section):
     """For each name, the inputs that count as one reason."""
     text: dict[Name, Wording] = Field(default_factory=dict)
     """The wording for each input or group."""
-    orderings: Annotated[int, Field(ge=32, le=limits.ORDERINGS)] | None = None
+    min_share: Share = 0.01
+    """The least that a reason must weigh, as a share of the sizes of all the query's effects."""
+    orderings: Annotated[int, Field(ge=64, le=limits.ORDERINGS)] | None = None
     """How many orderings to sample for each query. By default more while its ranks are in doubt."""

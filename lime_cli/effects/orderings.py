@@ -1,0 +1,114 @@
+"""The draws that all queries share, and how they are averaged.
+
+A draw is a reference row and an ordering of the players (inputs, or groups of them). Going from the row to the
+query, one player at a time, credits each with a step of the score. The ordering is also walked in reverse,
+which is exact for any interaction of two players.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.effects.background import across, draw, mix, rows_per_call, score
+from lime_cli.effects.baseline import Baseline
+from lime_cli.rows import Floats, Rows
+
+Players = Sequence[Sequence[str]]
+_MOST_CONTROLS = 10  # for one player
+_LEAST_SHARE = 0.03  # of rows with a level, for it to be a control
+_MOST_DEVIATIONS = 4
+
+
+class Orderings:
+    def __init__(self, baseline: Baseline, players: Players, count: int, generator: np.random.Generator):
+        self.baseline, self.players, self.count = baseline, players, count
+        shuffled = generator.permutation(len(baseline.shares))
+        self._rows = shuffled[draw(baseline.shares[shuffled], count, generator)]
+        self._turns = generator.permuted(np.tile(np.arange(len(players)), (count, 1)), axis=1)
+        self._fits = [_Regression(self._controls(player)) for player in range(len(players))]
+
+    def estimate(self, queries: Rows, scores: Floats, baseline_scores: Floats) -> tuple[Floats, Floats]:
+        """Effects (queries, targets, players) and the covariance of their errors."""
+        step = max(1, rows_per_call(self.baseline.setting) // (2 * len(self.players)))
+        blocks = [slice(start, start + step) for start in range(0, self.count, step)]
+        credits = np.concatenate([self._credits(queries, scores, baseline_scores, b) for b in blocks], axis=3)
+        effects = np.empty(credits.shape[:3])
+        for player, fit in enumerate(self._fits):
+            effects[:, :, player], credits[:, :, player] = fit.mean_and_errors(credits[:, :, player])
+        return effects, credits @ credits.swapaxes(2, 3)
+
+    def _credits(self, queries: Rows, scores: Floats, baseline_scores: Floats, block: slice) -> Floats:
+        """Each player's step in each draw, averaged over both ways: (queries, targets, players, draws)."""
+        rows, turns = self._rows[block], self._turns[block]
+        gap = (scores[:, None] - baseline_scores[:, rows]).transpose(0, 2, 1)[..., None]
+        # The score with the first k players from the query, less the score with only the others from it.
+        contrasts = np.concatenate([-gap, self._contrasts(queries, block), gap], axis=3)
+        steps = np.diff(contrasts).reshape(*gap.shape[:2], -1) / 2
+        return steps.take(turns.T + np.arange(len(rows)) * len(self.players), axis=2)
+
+    def _contrasts(self, queries: Rows, block: slice) -> Floats:
+        setting, turns = self.baseline.setting, self._turns[block]
+        sizes = np.arange(1, len(self.players))
+        if not len(sizes):
+            return np.empty((queries.shape[0], len(setting.targets), len(turns), 0))
+        rows = np.tile(self._rows[block].repeat(len(sizes)), 2)
+        masks = [(turn[:, None] < sizes).ravel() for turn in turns.T]
+        masks = [np.concatenate([mask, ~mask])[None] for mask in masks]
+        others = {name: across(column, rows) for name, column in self.baseline.columns.items()}
+        step, parts = max(1, rows_per_call(setting) // len(rows)), []
+        for start in range(0, queries.shape[0], step):
+            some = queries.take(slice(start, start + step))
+            varied = {
+                name: mix(mask, some.columns[name], others[name])
+                for mask, names in zip(masks, self.players, strict=True)
+                for name in names
+            }
+            parts.append(score(setting, some.vary(len(rows), varied)))
+        both = (
+            np.concatenate(parts).transpose(0, 2, 1).reshape(queries.shape[0], -1, 2, len(turns), len(sizes))
+        )
+        return np.asarray(both[:, :, 0] - both[:, :, 1])
+
+    def _controls(self, player: int) -> Floats:
+        """Traits of each draw that bear on the player's credit, less their known means."""
+        shares, frame = self.baseline.shares, self.baseline.sample.frame
+        traits = [trait for name in self.players[player] for trait in _traits(frame[name], shares)]
+        lateness = np.linspace(-1, 1, len(self.players)) ** 2
+        columns = [trait[self._rows] - shares @ trait for trait in traits[:_MOST_CONTROLS]]
+        return np.column_stack([*columns, lateness[self._turns[:, player]] - lateness.mean()])
+
+
+def _traits(values: pd.Series, shares: Floats) -> Iterator[Floats]:
+    """None of them depends on where a number's zero lies, or on its unit or its sign."""
+    if values.dtype != np.float64:
+        codes = pd.factorize(values.to_numpy(dtype=object), use_na_sentinel=False)[0]
+        masses = np.bincount(codes, shares)
+        common = [code for code in np.argsort(-masses, kind="stable")[:6] if masses[code] >= _LEAST_SHARE]
+        yield from ((codes == code).astype(float) for code in common)
+    elif values.nunique() > 1 or values.isna().any():
+        scaled = ((values - values.mean()) / values.std()).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        ranks = (values.rank() - (values.count() + 1) / 2) / values.count()
+        yield from (np.nan_to_num(t.to_numpy(dtype=float)) for t in (scaled, values.isna(), ranks, ranks**2))
+
+
+class _Regression:
+    """The mean of the draws, corrected for how far their controls strayed from the known means."""
+
+    def __init__(self, controls: Floats) -> None:
+        count, offsets = len(controls), controls.mean(axis=0)
+        basis, sizes, rotation = np.linalg.svd(controls - offsets, full_matrices=False)
+        # The mean lies far outside of what the draws show in some directions, so those are not trusted.
+        strays = rotation @ offsets / sizes.clip(min=1e-300)
+        is_sound = (sizes > 1e-6) & (strays**2 * count < 1)
+        self._basis = np.column_stack([np.full(count, count**-0.5), basis[:, is_sound]])
+        self._weights = 1 / count - basis[:, is_sound] @ strays[is_sound]
+        leverages = (self._basis**2).sum(axis=1)
+        self._influence = self._weights / (1 - leverages).clip(min=0.1)
+
+    def mean_and_errors(self, credits: Floats) -> tuple[Floats, Floats]:
+        """The last axis holds the draws. The squares of the errors add up to the variance of the mean."""
+        residuals = credits - credits @ self._basis @ self._basis.T
+        return credits @ self._weights, residuals * self._influence
