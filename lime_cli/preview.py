@@ -51,7 +51,7 @@ def _parts(opened: Opened) -> Iterator[str]:
 
 def _filled(job: Job) -> dict[str, Any]:
     spec = job.plan.spec
-    filled = _without_empty(spec.model_dump(mode="json", by_alias=True))
+    filled: dict[str, Any] = _without_empty(spec.model_dump(mode="json", by_alias=True))
     for group, given in zip(filled.get("input", ()), spec.input, strict=True):
         if given.level != "image":
             del group["image"]

@@ -50,7 +50,7 @@ def _debug_option() -> click.Option:
 
 
 class Commands(click.Group):
-    """Turns an error into a short message and its exit code. `--debug` may stand before or after a command."""
+    """Turns an error into a short message and its exit code, and takes `--debug` anywhere."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

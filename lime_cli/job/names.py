@@ -52,8 +52,8 @@ class Names:
         self.headers = [header for header in (self.data, self.reference) if header]
         self.model = model.respell(name for header in self.headers for name in header.names)
         self._problems: list[Problem] = []
-        self.id = self._special(self.data, "data.id", spec.data and spec.data.id)
-        self.prediction = self._special(self.data, "data.prediction", spec.data and spec.data.prediction)
+        self.id = self._special(self.data, "data.id", spec.data.id if spec.data else None)
+        self.prediction = self._special(self.data, "data.prediction", spec.data.prediction if spec.data else None)
         self.freq = self._special(self.reference, "freq", spec.freq)
         self.weight = self._special(self.reference, "weight", spec.weight)
         # The column of each input, dummies included, with the group that it was listed in.
@@ -122,7 +122,7 @@ class Names:
             return {name: self._use(name, [], "model") for name in self.headers[0].names}
         if model.width != len(self.inputs):
             raise ModelError(
-                f"The model takes {model.width} columns by position, and there are {len(self.inputs)} inputs. "
+                f"The model takes {model.width} columns by position, but gets {len(self.inputs)} inputs. "
                 "List in input exactly the columns that it was trained on, in that order"
             )
         return {name: name for name in self.inputs}

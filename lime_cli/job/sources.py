@@ -46,6 +46,7 @@ class Sources:
         self.notes: list[str] = []
         self.whole: set[str] = set()
         self.dates: set[str] = set()
+        self.frequencies = self.weights = np.empty(0)
         frame = self._read_reference()
         self.queries = self._open_queries(frame)
         self.profile = self._profile(frame)
@@ -105,32 +106,27 @@ class Sources:
     def _profile(self, frame: pd.DataFrame) -> Profile:
         groups = {group.one_hot or name: group for name, group in self.names.inputs.items()}
         dummies = tuple(self._collapse(name, group, frame) for name, group in groups.items() if group.one_hot)
-        if self.spec.kind != "table":
-            nothing = np.empty(0)
-            known = (self.names.arguments, groups, (), frozenset(self.whole), self.names.prediction)
-            return Profile(*known, (), {}, frame, nothing, nothing)
-        for key, message in size_faults(self.spec, len(groups)):
-            raise self.names.plan.refuse(key, message)
-        counts = self.weights > 0
-        frame, frequencies, weights = (
-            frame[counts].reset_index(drop=True),
-            self.frequencies[counts],
-            self.weights[counts],
-        )
-        inputs = tuple(
-            profile(frame[name], groups[name], frequencies, weights) for name in self._draw_order(groups)
-        )
+        counted = self.weights > 0
+        frame = frame[counted].reset_index(drop=True)
+        frequencies, weights = self.frequencies[counted], self.weights[counted]
+        inputs = [profile(frame[n], groups[n], frequencies, weights) for n in self._table_inputs(groups)]
         intervals = [item for item in inputs if isinstance(item, Interval)]
-        whole = self.whole.difference(groups) | {item.name for item in intervals if item.integer}
-        by = weights if self.spec.impute == "weightedMean" else frequencies
-        fills = {
-            i.name: _mean(i, frame[i.name].to_numpy(), by) for i in intervals if self.spec.impute != "none"
-        }
-        frame = frame.replace(
-            {name: {np.inf: np.nan, -np.inf: np.nan} for name in frame.select_dtypes(float)}
+        mean_weights = weights if self.spec.impute == "weightedMean" else frequencies
+        imputed = intervals if self.spec.impute != "none" else []
+        return Profile(
+            arguments=self.names.arguments,
+            groups=groups,
+            dummies=dummies,
+            whole=frozenset(
+                self.whole.difference(groups) | {item.name for item in intervals if item.integer}
+            ),
+            prediction=self.names.prediction,
+            inputs=tuple(inputs),
+            fills={item.name: _mean(item, frame[item.name].to_numpy(), mean_weights) for item in imputed},
+            reference=_without_infinities(frame),
+            frequencies=frequencies,
+            weights=weights,
         )
-        known = (self.names.arguments, groups, dummies, frozenset(whole), self.names.prediction)
-        return Profile(*known, inputs, fills, frame, frequencies, weights)
 
     def _collapse(self, name: str, group: InputGroup, frame: pd.DataFrame) -> Dummies:
         """Replace a group's dummy columns in `frame` by the one input that they store."""
@@ -146,8 +142,12 @@ class Sources:
             del frame[column]
         return replace(dummies, kind=type(values.iloc[0]) if len(values) else int)
 
-    def _draw_order(self, groups: dict[str, InputGroup]) -> list[str]:
-        """The model's own order where it has one, so that neither reordering nor renaming changes the draws."""
+    def _table_inputs(self, groups: dict[str, InputGroup]) -> list[str]:
+        """In the model's order if it has one, so that neither reordering nor renaming changes the draws."""
+        if self.spec.kind != "table":
+            return []
+        for key, message in size_faults(self.spec, len(groups)):
+            raise self.names.plan.refuse(key, message)
         is_function = self.names.model.columns is None and self.names.model.width is None
         taken = [] if is_function else list(self.names.arguments.values())
         places = {name: place for place, name in enumerate(taken)}
@@ -159,3 +159,10 @@ def _mean(interval: Interval, values: Floats, weights: Floats) -> float:
     return float(
         interval.legal(np.average(values[is_present], weights=weights[is_present], keepdims=True))[0]
     )
+
+
+def _without_infinities(frame: pd.DataFrame) -> pd.DataFrame:
+    for name in frame.select_dtypes(float):
+        if (is_infinite := np.isinf(frame[name].to_numpy())).any():
+            frame.loc[is_infinite, name] = np.nan
+    return frame

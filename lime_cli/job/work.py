@@ -146,7 +146,7 @@ class Job:
         if (column := self.blueprint.profile.prediction) and self.plan.spec.data:
             ours = self._predictor.as_model_gives(predictions[:, 0])
             differs = _differs(ours, batch.rows.flat(column), self.plan.spec.data.prediction_tolerance)
-            cause = f"the model does not reproduce the score in {column}; check the model, the class and the inputs"
+            cause = f"the model does not reproduce the score in {column}; check the model and the class"
             rejected.update(dict.fromkeys(batch.ids[differs], cause))
         return batch
 

@@ -95,4 +95,5 @@ def _quick_fit(points: Points) -> tuple[Floats, Floats]:
     gram = points.terms @ points.terms.transpose(0, 2, 1)
     diagonal = np.einsum("qtt->qt", gram)
     diagonal += 1e-9 * diagonal + 1e-30  # a term that was never drawn gets no weight
-    return np.linalg.solve(gram, points.terms @ points.predictions)[:, 0], points.predictions.std(axis=1)
+    intercepts = np.linalg.solve(gram, points.terms @ points.predictions)[:, 0]
+    return intercepts.astype(np.float64), points.predictions.std(axis=1)

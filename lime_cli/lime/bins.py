@@ -25,7 +25,7 @@ class BinnedVariable(IntervalVariable):
         super().__init__(interval, shelf)
         self.edges = _edges(interval)
         self.value_bins = self._bins(interval.legal(interval.values))
-        self.shares = np.bincount(self.value_bins, interval.shares, len(self.edges) + 1)
+        self.shares = np.bincount(self.value_bins, interval.shares, len(self.edges) + 1).astype(np.float64)
         self.labels = np.array([*_conditions(interval.name, self.edges), MISSING_LEVEL], dtype=object)
 
     def _bins(self, values: Floats) -> Ints:
@@ -61,7 +61,9 @@ class BinnedVariable(IntervalVariable):
 def _edges(interval: Interval) -> Floats:
     """The quartiles. A value that a quarter of the rows share, such as zero, gets a bin to itself."""
     values, positions = np.unique(interval.legal(interval.values), return_inverse=True)
-    legal = replace(interval, values=values, shares=np.bincount(positions, interval.shares))
+    legal = replace(
+        interval, values=values, shares=np.bincount(positions, interval.shares).astype(np.float64)
+    )
     places = np.searchsorted(values, legal.quantiles(_QUARTILES))
     places = np.union1d(places, places[legal.shares[places] >= 0.25] - 1)
     places = places[(places >= 0) & (places < len(values) - 1)]

@@ -18,7 +18,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from lime_cli.rows import Floats, Ints
+from lime_cli.rows import Bools, Floats, Ints
 
 # A term with less than this share of its square left, given the terms before it, repeats them.
 _ALIASED = 1e-10
@@ -35,7 +35,7 @@ class Dense:
     def __init__(self, values: Floats) -> None:
         self.values = values
         self.width, samples = values.shape
-        self.nbytes = values.nbytes
+        self.nbytes = 2 * values.nbytes
         self._size = replicate_size(samples)
         self._end = samples - samples % self._size
         self._replicates = values[:, : self._end].reshape(self.width, -1, self._size).transpose(1, 0, 2)
@@ -52,10 +52,14 @@ class Dense:
         return coefficients @ self.values
 
     def product(self, other: Block, weights: Floats | None) -> Floats:
-        weighted = self.values if weights is None else self.values * weights
         if isinstance(other, Dense):
-            return weighted @ other.values.T
-        return np.asarray(other.indicators @ weighted.T).T
+            return (self.values if weights is None else self.values * weights) @ other.values.T
+        weighted = self._by_row if weights is None else self._by_row * weights[:, None]
+        return np.asarray(np.add.reduce(other.sums(weighted)).T)
+
+    @cached_property
+    def _by_row(self) -> Floats:
+        return np.ascontiguousarray(self.values.T)
 
 
 class Coded:
@@ -65,26 +69,30 @@ class Coded:
         self.codes = codes.astype(np.intp)
         self.width = width
         self.own = own
-        self.nbytes = 4 * self.codes.nbytes
-        self.counts = np.bincount(self.codes, minlength=width)
-        replicates = np.arange(len(codes)) // replicate_size(len(codes))
-        self._cells = replicates * width + self.codes
-        self._cell_count = (int(replicates[-1]) + 1) * width
+        self.nbytes = 3 * self.codes.nbytes
         self.products: WeakKeyDictionary[Block, Floats] = WeakKeyDictionary()
 
     @cached_property
-    def mismatches(self) -> Floats:
-        return np.asarray(1.0 * (self.codes != self.own))
+    def counts(self) -> Ints:
+        return np.bincount(self.codes, minlength=self.width)
 
     @cached_property
-    def indicators(self) -> Any:
-        samples = len(self.codes)
-        return sparse.csc_matrix(
-            (np.ones(samples), self.codes, np.arange(samples + 1)), (self.width, samples)
+    def mismatches(self) -> Bools:
+        return np.asarray(self.codes != self.own)
+
+    @cached_property
+    def _cells(self) -> Any:
+        """A sparse matrix from rows to (replicate, level). Most rows have the own level, and cost nothing."""
+        samples, rows = len(self.codes), np.flatnonzero(self.mismatches)
+        size = replicate_size(samples)
+        shape = (math.ceil(samples / size) * self.width, samples)
+        return sparse.csr_matrix(
+            (np.ones(len(rows)), (rows // size * self.width + self.codes[rows], rows)), shape
         )
 
-    def sums(self, vector: Floats) -> Floats:
-        return np.bincount(self._cells, vector, self._cell_count).reshape(-1, self.width)  # type: ignore[return-value]
+    def sums(self, columns: Floats) -> Floats:
+        sums: Floats = (self._cells @ columns).reshape(-1, self.width, *columns.shape[1:])
+        return sums
 
     def combine(self, coefficients: Floats) -> Floats:
         return coefficients.take(self.codes, mode="wrap")  # "wrap" skips the bounds check
@@ -179,7 +187,7 @@ class Design:
 
 
 def _shared_product(block: Block, other: Block) -> Floats:
-    """Each pair of blocks is multiplied once, whichever queries use it, so no query's digits depend on another."""
+    """Each pair of blocks is multiplied apart from all others, so no query's digits depend on another."""
     product = block.products.get(other)
     if product is None:
         product = block.products[other] = block.product(other, None)

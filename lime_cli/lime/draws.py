@@ -37,7 +37,7 @@ class Draws:
     def pick(self, masses: Floats) -> Ints:
         """Indices into `masses`, each about as often as its share."""
         cumulative = masses.cumsum()
-        return np.searchsorted(cumulative, self.uniforms * cumulative[-1], side="right")
+        return np.asarray(cumulative.searchsorted(self.uniforms * cumulative[-1], side="right"))
 
 
 def draw_uniforms(generator: np.random.Generator, inputs: int, samples: int, is_sobol: bool) -> list[Draws]:

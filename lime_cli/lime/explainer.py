@@ -93,7 +93,7 @@ class Explainer:
         pieces = {ESTIMATES.name: _estimates(fitter, estimates), **fitter.around.pieces()}
         if widths := self.spec.diagnostics.kernel_sweep:
             pieces[SWEEP.name], changes = kernel_sweep(fitter, widths)
-            for case in np.flatnonzero(changes.any(axis=1)):
+            for case in np.flatnonzero(changes.any(axis=1)).tolist():
                 doubts.append(
                     (case, flags.SIGN.about(fitter.terms.input_names(case, changes[case].nonzero()[0])))
                 )

@@ -91,7 +91,7 @@ class IntervalVariable:
             is_present = draws.uniforms < present_share
             values = np.full(len(is_present), np.nan)
             values[is_present] = self.input.quantiles(draws.uniforms[is_present] / present_share)
-            return Variant(-1.0 * is_present, values)
+            return Variant(np.where(is_present, -1.0, 0.0), values)
 
         return self.shared(draws, tilt, "missing", make)
 

@@ -69,7 +69,7 @@ class Surroundings(ABC):
         """Fresh rows close to each query, in a region that does not depend on the kernel."""
 
     def pilot(self, queries: Ints, width: float) -> Points:
-        """A small stand-in for `neighborhood`. Only a tilted sampler, which draws anew for each width, has one."""
+        """A small stand-in for `neighborhood`. Only a tilted sampler needs one."""
         raise NotImplementedError
 
     def flags(self, query: int) -> tuple[str, ...]:

@@ -65,16 +65,18 @@ class Surrogates:
 
     @classmethod
     def blank(cls, count: int, terms: int, deviations: int) -> Surrogates:
-        by_term, one = (count, terms), (count,)
         return cls(
-            np.zeros(by_term),
-            np.ones(by_term, bool),
-            np.zeros((count, terms, deviations)),
-            np.zeros(by_term),
-            *(np.full(one, np.nan) for _ in range(4)),
-            np.zeros(one, bool),
-            np.zeros(one, bool),
-            np.zeros(one),
+            coefficients=np.zeros((count, terms)),
+            estimable=np.ones((count, terms), bool),
+            deviations=np.zeros((count, terms, deviations)),
+            lone_variance=np.zeros((count, terms)),
+            rmse=np.full(count, np.nan),
+            r_square=np.full(count, np.nan),
+            spread=np.zeros(count),
+            effective_size=np.zeros(count),
+            is_thin=np.zeros(count, bool),
+            is_aliased=np.zeros(count, bool),
+            width=np.zeros(count),
         )
 
 
@@ -144,7 +146,7 @@ class _Fit:
         parts = np.zeros((len(self.full), self.input_count))
         parts[np.arange(1, len(self.full)), self.inputs[1:]] = self.full[1:]
         products = self.system.gram @ parts / self.total
-        return parts.T @ products - products[0, :, None] * products[0]
+        return np.asarray(parts.T @ products - products[0, :, None] * products[0])
 
     def finish(self, order: Ints, spec: Spec, fitted: Surrogates, position: int) -> None:
         """Choose how many inputs of `order` to keep, and store that surrogate."""

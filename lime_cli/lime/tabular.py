@@ -51,7 +51,7 @@ class TabularSampler(Sampler):
         self.is_tilted = spec.sampling == "sobol"
         self.term_count = len(self.intervals) + sum(variable.width for variable in self.nominals)
         if self.term_count > limits.TERMS:
-            message = f"the inputs and their levels make {self.term_count:,} terms and the limit is {limits.TERMS:,}"
+            message = f"with their levels the inputs make {self.term_count:,} terms, over {limits.TERMS:,}"
             raise setting.plan.refuse("input", f"{message}; list fewer inputs")
 
     @property

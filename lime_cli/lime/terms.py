@@ -34,7 +34,7 @@ class Terms:
     def of(
         cls, variable: str, value: Floats, level: ArrayLike = "", is_one_input: bool = True, **more: ArrayLike
     ) -> Terms:
-        """The terms of one input, or of as many inputs. Other fields are broadcast to the shape of `value`."""
+        """The terms of one input, or of as many inputs. Each field is broadcast to the shape of `value`."""
         given = {"mean": 0.0, "sd": 0.0, "unit": 1.0, "is_shown": True, "precedence": 0, **more}
         arrays: dict[str, Any] = {name: np.full(value.shape, content) for name, content in given.items()}
         names = [np.full(value.shape, np.asarray(text, dtype=object)) for text in (variable, level)]

@@ -99,8 +99,9 @@ class Document:
         if shape.section and shape.section.shorthand and not shape.is_scalar and not shape.item:
             return self._mapping(Pairs([(shape.section.shorthand, node)]), shape, key)
         if isinstance(value, list):
+            items: list[Any] = value
             return [
-                self._plain(item, shape.item or _ANYTHING, (*key, str(n))) for n, item in enumerate(value)
+                self._plain(item, shape.item or _ANYTHING, (*key, str(n))) for n, item in enumerate(items)
             ]
         return value if isinstance(value, InMemory) else _scalar(value, shape, node.place)
 

@@ -104,7 +104,7 @@ _PREAMBLE = """\
 <!-- Made by `make docs` from lime_cli/spec. Edit the options there. -->
 # Options
 
-- Keys, keywords and column names match in any letter case. An exact match wins, and an ambiguous one is refused.
+- Keys, keywords and column names match in any case. An exact match wins; an ambiguous one is refused.
 - Unknown and repeated keys are errors, and so is an option that can have no effect in that spec.
 - A list of one item may be written as the item.
 - Paths are relative to the spec. Paths given with `--set` or `--out` are relative to the working folder.
