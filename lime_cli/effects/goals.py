@@ -31,8 +31,6 @@ class Suggestions:
     tables = (SUGGESTIONS.name,)
 
     def __init__(self, setting: Setting, inputs: Sequence[Input], options: WhatIf, goal: Goal) -> None:
-        if len(setting.targets) > 1:
-            raise setting.plan.refuse("whatIf.goal", "a goal is for one prediction; name one predictedTarget")
         self.setting, self._side = setting, goal.side
         self._goal = Threshold(goal.value, 1 if goal.side == "above" else -1)
         directions = dict(_directions(setting, inputs, options))

@@ -31,10 +31,6 @@ class ReasonFinder:
     def __init__(self, setting: Setting, options: Reasons) -> None:
         self.setting, self.options = setting, options
         self._cutoff = options.baseline if isinstance(options.baseline, Cutoff) else None
-        if self._cutoff and len(setting.targets) > 1:
-            raise setting.plan.refuse(
-                "reasons.baseline", "a cutoff is for one score; name one predictedTarget"
-            )
         self._players = find_players(setting, options)
         self._names = np.array([player.name for player in self._players], dtype=object)
         self._counts = (options.orderings,) if options.orderings else _ROUNDS

@@ -10,7 +10,7 @@ from lime_cli.effects.grids import find_input
 from lime_cli.effects.reasons import ReasonFinder
 from lime_cli.effects.what_if import WhatIfCurves
 from lime_cli.setting import Analysis, Setting
-from lime_cli.spec.effects import WhatIf
+from lime_cli.spec.effects import Cutoff, WhatIf
 
 # The charts of a run with so few queries get what-if curves unasked, with about this many points a query.
 _QUERIES_TO_CHART = 20
@@ -23,15 +23,27 @@ def query_analyses(setting: Setting, query_count: int) -> Iterator[Analysis]:
     if spec.data is None or spec.kind != "table":
         return
     if spec.reasons:
+        if isinstance(spec.reasons.baseline, Cutoff):
+            _check_score(setting, spec.reasons.baseline.cutoff, "reasons.baseline")
         yield ReasonFinder(setting, spec.reasons)
     if options := spec.what_if:
         inputs = _varied(setting, options)
         yield WhatIfCurves(setting, inputs, options.n_bins)
         if options.goal:
+            _check_score(setting, options.goal.value, "whatIf.goal")
             yield Suggestions(setting, inputs, options, options.goal)
     elif (spec.output.plots or spec.output.report) and query_count <= _QUERIES_TO_CHART:
         points = min(WhatIf().n_bins, max(_FEWEST_POINTS, _POINTS_TO_CHART // len(setting.inputs)))
         yield WhatIfCurves(setting, _varied(setting, WhatIf()), points, optional=True)
+
+
+def _check_score(setting: Setting, score: float, key: str) -> None:
+    if len(setting.targets) > 1:
+        raise setting.plan.refuse(
+            key, "this is for one score, and the model has more; name a predictedTarget"
+        )
+    if setting.is_probability and not 0 < score < 1:
+        raise setting.plan.refuse(key, f"{score:g} is not a probability between 0 and 1; write 20% as 0.2")
 
 
 def _varied(setting: Setting, options: WhatIf) -> list[Input]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from lime_cli import flags
+from lime_cli.output import answers
 from lime_cli.output.shading import shaded_line
 from lime_cli.output.text import number, paragraph, printable, table
 from lime_cli.tables import ESTIMATES, FIDELITY, INFORMATION, OUT_OF_RANGE, REGIONS, SWEEP, TEXTS
@@ -75,6 +76,7 @@ def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
         yield titled(SWEEP.title, _by_width(rows(SWEEP.name)))
     if OUT_OF_RANGE.name in tables and len(outside := rows(OUT_OF_RANGE.name)):
         yield titled(OUT_OF_RANGE.title, outside)
+    yield from answers.for_query(tables, rows, f"query {query}, target {target}")
 
 
 def leading_terms(estimates: pd.DataFrame) -> pd.DataFrame:

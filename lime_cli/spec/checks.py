@@ -143,6 +143,15 @@ def _gates(spec: Spec) -> Faults:
         )
 
 
+@_reads("predictedTarget")
+def _one_score(spec: Spec) -> Faults:
+    if len(spec.predicted_target) > 1:
+        if spec.what_if and spec.what_if.goal:
+            yield "whatIf.goal", "a goal is for one score; name one predictedTarget"
+        if spec.reasons and spec.reasons.baseline != "reference":
+            yield "reasons.baseline", "a cutoff is for one score; name one predictedTarget"
+
+
 @_reads("model")
 def _model(spec: Spec) -> Faults:
     if spec.model.path is None and spec.model.function is None:

@@ -1,0 +1,109 @@
+"""Partial dependence, reasons and goals on the console."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+
+from lime_cli import flags
+from lime_cli.output.text import number, paragraph, printable, table
+from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, REASON_GAPS, REASONS, SUGGESTIONS
+
+_MOST_INPUTS = 20
+_MOST_CURVES = 3
+_MOST_POINTS = 12
+_HEADINGS = {
+    "StdErr": "Standard\nError",
+    "MeanPrediction": "Mean\nPrediction",
+    "CorrelatedWith": "Goes Most\nClosely With",
+}
+
+
+def dependence(tables: Mapping[str, pd.DataFrame]) -> str:
+    """For each target the inputs whose curves move most, and the first few curves. Empty if there are none."""
+    if DEPENDENCE_SUMMARY.name not in tables:
+        return ""
+    by_target = tables[DEPENDENCE_SUMMARY.name].groupby("Target", sort=False)
+    points = tables[DEPENDENCE.name]
+    return "\n\n".join(
+        part
+        for target, summary in by_target
+        for part in _dependence(str(target), summary, points[points["Target"] == target])
+    )
+
+
+def _dependence(target: str, summary: pd.DataFrame, points: pd.DataFrame) -> Iterator[str]:
+    shown = summary.sort_values("Range", ascending=False, kind="stable").head(_MOST_INPUTS)
+    names = [" x ".join(filter(None, pair)) for pair in shown[["Variable", "Variable2"]].to_numpy()]
+    frame = shown.assign(Variable=names)[
+        ["Variable", "Range", "Disagreement", "CorrelatedWith", "Correlation"]
+    ]
+    yield table(f"{DEPENDENCE_SUMMARY.title}: target {target}", frame.rename(columns=_HEADINGS))
+    if len(summary) > len(shown):
+        yield f"The table {DEPENDENCE_SUMMARY.name} has {len(summary) - len(shown):,} more."
+    doubts = [
+        f"{name}: {sentence}"
+        for name, cell in zip(names, shown["Flags"], strict=True)
+        for sentence in flags.sentences(cell, is_auto=False)
+    ]
+    if doubts:
+        yield _bullets(doubts)
+    curves = points[points["Variable2"] == ""]
+    for name in shown.loc[shown["Variable2"] == "", "Variable"].head(_MOST_CURVES):
+        yield _curve(f"{DEPENDENCE.title}: {name}, target {target}", curves[curves["Variable"] == name])
+
+
+def _curve(title: str, points: pd.DataFrame) -> str:
+    shown = points.iloc[np.unique(np.linspace(0, len(points) - 1, _MOST_POINTS).round().astype(int))]
+    values = [
+        text if np.isnan(value) else number(value) for text, value in shown[["Value", "Number"]].to_numpy()
+    ]
+    frame = shown.assign(Value=values)[["Value", "MeanPrediction", "StdErr"]]
+    thinned = f" ({len(shown)} of {len(points)} points)" if len(shown) < len(points) else ""
+    return table(title + thinned, frame.rename(columns=_HEADINGS))
+
+
+def for_query(
+    tables: Mapping[str, pd.DataFrame], rows: Callable[[str], pd.DataFrame], case: str
+) -> Iterator[str]:
+    """The reasons and the goal of one query and target, whose part of each table `rows` gives."""
+    if REASON_GAPS.name in tables:
+        yield from _reasons(f"{REASONS.title}: {case}", rows(REASONS.name), rows(REASON_GAPS.name).iloc[0])
+    if SUGGESTIONS.name in tables:
+        yield _goal(f"{SUGGESTIONS.title}: {case}", rows(SUGGESTIONS.name))
+
+
+def _reasons(title: str, reasons: pd.DataFrame, gap: pd.Series) -> Iterator[str]:
+    side = "above" if gap["Gap"] >= 0 else "below"
+    score, size, baseline = map(number, (gap["ModelPrediction"], abs(gap["Gap"]), gap["Baseline"]))
+    summary = f"The score of {score} is {size} {side} the baseline of {baseline}."
+    if len(reasons):
+        yield table(
+            title, reasons[["Rank", "Variable", "Effect", "StdErr", "Text"]].rename(columns=_HEADINGS)
+        )
+        yield summary
+    else:
+        yield f"{printable(title)}\n\n{summary} No input clearly pushes it {gap['Direction']}."
+    if doubts := flags.sentences(gap["Flags"], is_auto=False):
+        yield _bullets(doubts)
+
+
+def _goal(title: str, suggestions: pd.DataFrame) -> str:
+    first = suggestions.iloc[0]
+    goal = (
+        f"The score is {number(first['ModelPrediction'])}, and the goal is {first['Side']} {first['Goal']:g}."
+    )
+    if first["Outcome"] in ("met", "none"):
+        return "\n\n".join([printable(title), paragraph(f"{goal} {first['Text']}")])
+    ways = [
+        f"{text} The score is then {number(new)}."
+        for text, new in suggestions[["Text", "NewPrediction"]].to_numpy()
+    ]
+    lead = " Any one of these reaches it, the smallest change first:" if len(ways) > 1 else ""
+    return "\n\n".join([printable(title), paragraph(goal + lead), _bullets(ways)])
+
+
+def _bullets(sentences: list[str]) -> str:
+    return "\n".join(paragraph(sentence, "* ") for sentence in sentences)
