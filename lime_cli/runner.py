@@ -26,7 +26,7 @@ from lime_cli.job.opening import Opened
 from lime_cli.output.delivery import Delivery, check_extras
 from lime_cli.output.folder import FinishedRun, Record
 from lime_cli.output.publication import OutputFolder, writing
-from lime_cli.output.record import data_hashes, provenance, verdicts_entry
+from lime_cli.output.record import data_hashes, image_hashes, provenance, verdicts_entry
 from lime_cli.plan import RunPlan, make_plan
 from lime_cli.spec.reader import SpecLike
 
@@ -122,7 +122,7 @@ class _Run(ExitStack, Listener):
         tally = Tally(work, delivery.files and self.enter_context(delivery.files))
         with pool:
             work.prepare()
-            record = provenance(job, hashes)
+            record = provenance(job, hashes | image_hashes(opened))
             tally.add_tables(job.run_tables())
             delivery.check_room([*tally.tables(), *tally.query_tables, *tally.summary_tables])
             effort = self._explain(opened, work, pool, tally, record, folder)
@@ -136,7 +136,10 @@ class _Run(ExitStack, Listener):
         return Result(tables, record, verdicts)
 
     def _open_folder(self) -> OutputFolder | None:
-        if (path := self._plan.spec.output.dir) is None:
+        output = self._plan.spec.output
+        if (path := output.dir) is None:
+            if output.plots or output.report:
+                self.note("Plots and the report need a folder. Set output.dir, or add --out DIR.")
             return None
         self.enter_context(writing(path))
         return self.enter_context(OutputFolder(path, self.note))

@@ -25,8 +25,7 @@ from lime_cli.batch.worker import send
 from lime_cli.data.queries import Queries
 from lime_cli.errors import LimeError
 
-# Workers are started for this many rows to score, or once this much work is seen to be left.
-_SURELY_LONG_ROWS = 25_000_000
+# Workers are started once this much work is seen to be left.
 _LONG_SECONDS = 2.0
 # Chunks in a worker's hands: enough that it never waits while this process is busy with one of its own.
 _DEPTH = 3
@@ -98,9 +97,6 @@ class Cores:
         self.window = 1 + 2 * _DEPTH * (1 + self._wanted)
 
     def __enter__(self) -> Cores:
-        job = self._work.job
-        if job.analyses.rows_to_score(job.blueprint.query_count) >= _SURELY_LONG_ROWS:
-            self._start_workers()
         return self
 
     def __exit__(self, *_: object) -> None:

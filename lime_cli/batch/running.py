@@ -64,9 +64,10 @@ def open_checkpoints(job: Job, provenance: Record, root: Path) -> Checkpoints | 
     if chunk_count(job) < 2 or isinstance(job.plan.spec.model.path, InMemory):
         return None
     spec, private = split_spec(job.plan)
-    spec.pop("nThreads", None)
-    del spec["output"]["dir"]
-    return Checkpoints(root, [provenance | {"spec": spec}, private, chunk_size(job), _behaviour(job)])
+    spec = {key: value for key, value in spec.items() if key not in ("nThreads", "output")}
+    made = job.query_tables, job.plan.spec.output.formats, chunk_size(job)
+    facts = provenance | {"spec": spec, "withheld": private.get("data")}
+    return Checkpoints(root, [facts, made, _behaviour(job)])
 
 
 def _behaviour(job: Job) -> list[float]:

@@ -9,11 +9,9 @@ if TYPE_CHECKING:
     from lime_cli.job import Job
 
 # Bounds on a chunk: its queries, the rows that it scores, and the rows that it adds to a table.
-_FEWEST_QUERIES, _MOST_QUERIES = 4, 1024
-_SCORED_ROWS = 1_400_000
+_FEWEST_QUERIES, _MOST_QUERIES = 8, 1024
+_SCORED_ROWS = 2_000_000
 _TABLE_ROWS = 50_000
-# Where the model's speed is unknown, even a short file is cut finely enough to share and to resume.
-_PARTS = 32
 
 
 def chunk_size(job: Job) -> int:
@@ -21,9 +19,18 @@ def chunk_size(job: Job) -> int:
     spec, scored = job.plan.spec, max(job.analyses.rows_to_score(1) - job.analyses.rows_to_score(0), 1)
     written = (1 + len(job.setting.inputs)) * (1 + len(spec.diagnostics.kernel_sweep))
     written = (written + scored * spec.diagnostics.samples) * len(job.setting.targets)
-    part = max(_FEWEST_QUERIES, math.ceil(job.blueprint.query_count / _PARTS))
-    size = max(1, min(part, _MOST_QUERIES, _SCORED_ROWS // scored, _TABLE_ROWS // written))
-    return 1 << (size.bit_length() - 1)
+    size = min(_MOST_QUERIES, _SCORED_ROWS // scored, _TABLE_ROWS // written)
+    if not _is_quick(job):  # even a short file may take long, so it too is shared out and can be resumed
+        size = min(size, max(_FEWEST_QUERIES, 2 * math.isqrt(job.blueprint.query_count)))
+    return 1 << (max(size, 1).bit_length() - 1)  # analyses work in batches of such sizes
+
+
+def _is_quick(job: Job) -> bool:
+    from lime_cli.models.fast.arrays import OwnPredict
+    from lime_cli.models.fast.choice import FastScorer
+
+    scorer = job.scoring[0]
+    return isinstance(scorer, FastScorer) and not isinstance(scorer.predictor, OwnPredict)
 
 
 def chunk_count(job: Job) -> int:

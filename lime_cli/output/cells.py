@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
+from lime_cli.data.regular import _EXACT
 from lime_cli.errors import import_extra
 
 # The kind of each column by name, in the words of run.json.
@@ -48,7 +49,9 @@ def csv_rows(frame: pd.DataFrame) -> bytes:
     for is_float, arrays in groupby((values.to_numpy() for _, values in frame.items()), _is_float):
         blocks += [np.column_stack([*arrays])] if is_float else arrays
     ends = "," * (len(blocks) - 1) + "\n"
-    fields = [(_numbers if _is_float(b) else _texts)(b, end) for b, end in zip(blocks, ends, strict=True)]
+    fields: list[list[str]] = []
+    for block, end in zip(blocks, ends, strict=True):
+        fields += [_numbers(block), [end] * len(frame)] if _is_float(block) else [_texts(block, end)]
     cells = [""] * (len(frame) * len(fields))
     for place, field in enumerate(fields):
         cells[place :: len(fields)] = field
@@ -59,7 +62,7 @@ def _is_float(values: NDArray[Any]) -> bool:
     return values.dtype.kind == "f"
 
 
-def _numbers(block: NDArray[Any], end: str) -> list[str]:
+def _numbers(block: NDArray[Any]) -> list[str]:
     """Neighbouring columns of floats as one string a row."""
     text = np.frombuffer(bytearray(to_json(block.ravel().tolist())), np.uint8)[1:]
     text[-1] = ord(",")
@@ -67,7 +70,7 @@ def _numbers(block: NDArray[Any], end: str) -> list[str]:
     rows = str(text.data, "ascii")
     if np.isnan(block).any():
         rows = rows.replace("NaN", "")
-    return rows.replace("|", end + "|").split("|")[:-1]
+    return rows.split("|")[:-1]
 
 
 def _texts(values: NDArray[Any], end: str) -> list[str]:
@@ -98,8 +101,8 @@ def read_csv(path: Path | IO[bytes], columns: Columns) -> Iterator[pd.DataFrame]
         dtype={name: _DTYPES[kind] for name, kind in columns.items()},
         keep_default_na=False,
         na_values={name: [""] for name, kind in columns.items() if kind == "number"},
-        float_precision="round_trip",
         chunksize=_BLOCK_ROWS,
+        **_EXACT,
     ) as blocks:
         for block in blocks:
             for name in (name for name, kind in columns.items() if kind == "text"):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from lime_cli.gates import Verdict
 from lime_cli.output import cells, junit
 from lime_cli.output.files import TableFiles
-from lime_cli.output.folder import Record, sha256
+from lime_cli.output.folder import FinishedRun, Record, sha256
+from lime_cli.output.pictures import REPORT, check_libraries, write_pictures
 from lime_cli.output.publication import OutputFolder, writing
 from lime_cli.output.record import WITHHELD, split_spec
 from lime_cli.plan import RunPlan
@@ -20,6 +21,7 @@ def check_extras(output: Output) -> None:
     """Refuse before the work what would otherwise fail after it."""
     if "parquet" in output.formats:
         cells.parquet()
+    check_libraries(output)
 
 
 class Delivery:
@@ -40,7 +42,11 @@ class Delivery:
             names = [
                 f"{table}.{suffix}" for table in dict.fromkeys(tables) for suffix in self._output.formats
             ]
-            others = [self._junit_name, WITHHELD if self._private else None]
+            others = [
+                self._junit_name,
+                WITHHELD if self._private else None,
+                REPORT if self._output.report else None,
+            ]
             self._folder.check_room([*names, *filter(None, others)], self._inputs)
         if self._output.junit and not self._junit_name:
             with writing(self._output.junit):
@@ -67,6 +73,15 @@ class Delivery:
             (folder.staging / self._junit_name).parent.mkdir(parents=True, exist_ok=True)
             (folder.staging / self._junit_name).write_bytes(xml)
         record["tables"] = dict(sorted(files.tables.items()))
-        for name in folder.staged_files():
-            path = folder.staging / name
-            record["files"][name] = {"bytes": path.stat().st_size, "sha256": hashes.get(name) or sha256(path)}
+        record["files"] = _entries(folder, hashes)
+        if write_pictures(FinishedRun(folder.staging, record), folder.staging, self._output):
+            record["files"] = _entries(folder, hashes)
+
+
+def _entries(folder: OutputFolder, known_hashes: Mapping[str, str]) -> Record:
+    paths = {path.relative_to(folder.staging).as_posix(): path for path in folder.staging.rglob("*")}
+    return {
+        name: {"bytes": path.stat().st_size, "sha256": known_hashes.get(name) or sha256(path)}
+        for name, path in sorted(paths.items())
+        if path.is_file()
+    }

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from lime_cli.output import console
+from lime_cli.output import answers, console
 from lime_cli.output.folder import Record
 from lime_cli.output.text import paragraph, table
 from lime_cli.tables import (
@@ -36,6 +36,7 @@ def overview(tables: console.Tables, record: Record) -> str:
     elif INFORMATION.name in tables:
         parts += [console.information(tables), *_summary(tables), _rejections(tables[REJECTED.name])]
         parts.append(_more(rows["rejected"] - len(tables[REJECTED.name]), REJECTED.name))
+    parts.append(answers.dependence(tables))
     if INFORMATION.name in tables and rows["read"] != 1:
         parts.append(
             "Of {read:,} rows, {explained:,} were explained and {rejected:,} rejected.".format(**rows)

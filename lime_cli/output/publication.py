@@ -77,7 +77,7 @@ class OutputFolder:
     def check_room(self, names: Iterable[str], inputs: Collection[Path]) -> None:
         """Refuse to write these files if that would cost the user a file of their own."""
         earlier = set(self._earlier_files())
-        if taken := [name for name in names if name not in earlier and os.path.lexists(self.path / name)]:
+        if taken := [name for name in names if name not in earlier and self._is_taken(name)]:
             raise OutputError(
                 f"{self.path} holds {listing(taken)}, which no finished run of lime-cli lists as its own. "
                 "Move what is in the way, or use another folder"
@@ -87,10 +87,6 @@ class OutputFolder:
             raise OutputError(
                 f"this run reads {listing(doomed)} from {self.path}, and would replace it; use another folder"
             )
-
-    def staged_files(self) -> list[str]:
-        paths = sorted(path for path in self.staging.rglob("*") if path.is_file())
-        return [path.relative_to(self.staging).as_posix() for path in paths]
 
     def publish(self, record: Record) -> None:
         """Replace the earlier run by the staged one."""
@@ -109,6 +105,10 @@ class OutputFolder:
 
     def _earlier_files(self) -> list[str]:
         return list(read_record(self.path / RECORD)["files"]) if (self.path / RECORD).exists() else []
+
+    def _is_taken(self, name: str) -> bool:
+        folders = [self.path / parent for parent in Path(name).parents]
+        return os.path.lexists(self.path / name) or any(folder.is_file() for folder in folders)
 
     def _install(self) -> None:
         """Move a complete staged run into place. This may be cut short anywhere, and called again."""

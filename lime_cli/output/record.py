@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import hashlib
 import platform
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from lime_cli.data.readers import fingerprint
 from lime_cli.gates import Verdict
 from lime_cli.job import Job
-from lime_cli.output.folder import FORMAT, FORMAT_VERSION, Record
+from lime_cli.job.opening import Opened
+from lime_cli.output.folder import FORMAT, FORMAT_VERSION, Record, sha256
 from lime_cli.plan import RunPlan
 
 # Keys of a spec that may hold customers' values. They go to this file, beside the tables.
@@ -37,6 +40,20 @@ def loaded_versions() -> dict[str, str]:
 def data_hashes(plan: RunPlan) -> dict[str, str]:
     sources = {"data": plan.spec.data, "referenceData": plan.spec.reference_data}
     return {name: fingerprint(source) for name, source in sources.items() if source}
+
+
+def image_hashes(opened: Opened) -> dict[str, str]:
+    """One hash over the image files that the queries name, if they name any."""
+    blueprint, digest = opened.job.blueprint, hashlib.sha256()
+    if not (blueprint.images and opened.queries):
+        return {}
+    (column,) = blueprint.profile.groups
+    for name in (name for chunk in opened.queries.chunks(1000) for name in chunk.frame[column]):
+        path = blueprint.images.folder / str(name).strip()
+        with suppress(OSError, ValueError):  # its row will be rejected
+            digest.update(sha256(path).encode() if path.is_file() else b"")
+        digest.update(b",")
+    return {"images": digest.hexdigest()}
 
 
 def split_spec(plan: RunPlan) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from lime_cli.spec.base import FilePath, Name, Section, Share, Some
 
@@ -36,9 +37,9 @@ class Output(Section):
     dir: FilePath | None = None
     """The folder for the tables. Without one, results go only to the console."""
     format: Some[Literal["csv", "parquet", "both"]] = Field(default=["csv"], min_length=1)
-    """The format of the tables."""
+    """The format of the tables. Parquet needs the `formats` extra."""
     junit: FilePath | None = None
-    """A JUnit XML file for the verdicts of the gates."""
+    """A JUnit XML file for the verdicts of the gates. Its path starts from the spec, not from `dir`."""
     plots: bool | Some[Literal["png", "svg"]] = False
     """Write charts to `plots/`: `true` for PNG and SVG, or a list of formats."""
     report: bool = False
@@ -47,6 +48,13 @@ class Output(Section):
     """What the contribution charts show: `CenteredContribution`, or SAS's estimate x value."""
     queries: Some[Name] = Field(default_factory=list)
     """The ids to chart. By default every query of a small run, or the representative and the worst."""
+
+    @field_validator("junit")
+    @classmethod
+    def _xml_file(cls, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() != ".xml":
+            raise ValueError("must name a file that ends in .xml")
+        return path
 
     @property
     def formats(self) -> tuple[str, ...]:
