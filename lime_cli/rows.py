@@ -68,8 +68,9 @@ class Excerpts(Codes):
             word, gap = pieces[:, place, 0], pieces[:, place, 1]
             forms = np.hstack([forms + gap, forms + (word + gap)])
             choices += kept[:, place::size] * np.uint8(2**place)
-        chosen = forms.take(choices + 2**size * np.arange(len(forms))).tolist()
-        return np.array([self.pieces[0] + "".join(stretches) for stretches in chosen], object)
+        chosen = [form.take(choice).tolist() for form, choice in zip(forms, choices.T, strict=True)]
+        texts = map("".join, zip([self.pieces[0]] * len(kept), *chosen, strict=True))
+        return np.fromiter(texts, object, len(kept))
 
 
 Column = Numbers | Codes

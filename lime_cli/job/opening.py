@@ -77,9 +77,8 @@ def _try_model(sources: Sources) -> tuple[Model, Batch | None]:
         except (ModelError, DataError) as error:
             failure = failure or error
     # Later rows might be scored, with no way to tell which of a function's outputs is the target.
-    has_more = sources.queries and sources.queries.count > _TRIAL_ROWS
-    if isinstance(failure, DataError) and has_more and not sources.names.model.outputs:
-        raise DataError(f"None of the first {_TRIAL_ROWS} queries can be scored: {failure}")
+    if isinstance(failure, DataError) and not sources.names.model.outputs:
+        raise DataError(f"None of the first queries can be scored: {failure}")
     if isinstance(failure, ModelError):
         raise ModelError(f"A trial prediction failed. {failure}") from failure
     return sources.names.model, None
