@@ -38,6 +38,10 @@ class Parts(ABC):
     def pieces(self) -> Mapping[str, Mapping[str, Any]]:
         """Its rows, without QueryID, of the tables that pictures are drawn from."""
 
+    def readable(self, on: Bools) -> Mapping[str, NDArray[Any]]:
+        """The variants as a column of a table, if they fit in one."""
+        return {}
+
 
 class PartsSampler(Sampler):
     # With the kernel exp(-D^2 / 2h^2), this gives the weights of the lime package for text and for images.
@@ -104,7 +108,7 @@ class PartsSurroundings(Surroundings):
 
     def term_values(self, switches: Switches, parts: Ints | slice) -> Floats:
         """The intercept, some parts and, if they are screened, the share of all parts: (terms, rows)."""
-        on = switches.on[:, parts].T
+        on = np.ascontiguousarray(switches.on[:, parts].T)  # bytes are far quicker to turn than doubles
         values = np.ones((1 + len(on) + self.is_screened, on.shape[1]))
         np.subtract(on, 1.0, out=values[1 : 1 + len(on)])
         if self.is_screened:
@@ -162,5 +166,6 @@ class PartsNeighborhood(Neighborhood):
 
     def values(self, query: int) -> Mapping[str, NDArray[Any]]:
         """A digit for each part, in the order of the estimates: queries differ in their parts, files cannot."""
-        digits = (self.switches.on + np.uint8(ord("0"))).view(np.uint8)
-        return {"Parts": np.array([f"b{row.tobytes().decode()}" for row in digits], dtype=object)}
+        digits = self.switches.on + np.uint8(ord("0"))
+        codes = np.array([f"b{row.tobytes().decode()}" for row in digits], dtype=object)  # b keeps it text
+        return {**self.around.parts.readable(self.switches.on), "PartsOn": codes}

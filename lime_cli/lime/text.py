@@ -10,11 +10,11 @@ import numpy as np
 from lime_cli.errors import DataError
 from lime_cli.lime.parts import Parts, PartsSampler
 from lime_cli.lime.words import split_words
-from lime_cli.rows import Bools, Codes, Excerpts
+from lime_cli.rows import Bools, Codes, Excerpts, Objects
 from lime_cli.spec import limits
 from lime_cli.tables import TEXTS
 
-_CHARACTERS_PER_CALL = 4_000_000
+_CHARACTERS_PER_CALL = 20_000_000
 
 
 class TextSampler(PartsSampler):
@@ -44,6 +44,9 @@ class Words(Parts):
 
     def variants(self, on: Bools) -> Codes:
         return Excerpts(self._pieces, on.take(self._owners, axis=1))
+
+    def readable(self, on: Bools) -> Mapping[str, Objects]:
+        return {self.variable: self.variants(on).levels}
 
     def pieces(self) -> Mapping[str, Mapping[str, Any]]:
         return {TEXTS.name: {"Variable": self.variable, "Text": self.text}}

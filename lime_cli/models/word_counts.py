@@ -110,7 +110,8 @@ class WordCountScorer:
 
     def _matrix(self, rows: Ints, columns: Ints, count: int) -> Any:
         ones = np.ones(len(rows), self.vectorizer.dtype)
-        counts = sparse.csr_matrix((ones, (rows, columns)), (count, len(self.vectorizer.vocabulary_)))
+        # By column the rows come in order, so going that way spares a sort.
+        counts = sparse.csc_matrix((ones, (rows, columns)), (count, len(self.vectorizer.vocabulary_))).tocsr()
         if self.vectorizer.binary:
             counts.data.fill(1)
         return counts
