@@ -2,7 +2,42 @@ PYTHON ?= python3
 BIN := .venv/bin
 SAMPLES := sample_data/generated/.done
 
-.PHONY: demo samples test lint
+.PHONY: demo samples test lint bench docs pictures check-core check-install check-oldest
+
+demo: $(SAMPLES)
+	$(BIN)/lime-cli run specs/network.yaml --out results/demo
+
+samples: $(SAMPLES)
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs LIME_CLI_DATA. For some of the benchmarks: make bench ONLY="speed accuracy"
+bench: .venv/.dev
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+docs: .venv/.core
+	$(BIN)/lime-cli schema > specs/schema.json
+	$(BIN)/python -m lime_cli.spec.schema > docs/options.md
+
+pictures: .venv/.dev $(SAMPLES)
+	$(BIN)/python -m sample_data.pictures
+
+# These install into fresh environments outside the checkout.
+check-core:
+	$(PYTHON) -m tests.installing wheel-core
+
+check-install:
+	$(PYTHON) -m tests.installing wheel-core wheel-all git-core git-all
+
+check-oldest:
+	$(PYTHON) -m tests.installing oldest
 
 # The demo needs only the core; tests and benchmarks add every extra and the peers.
 .venv/.core: pyproject.toml
@@ -17,21 +52,3 @@ SAMPLES := sample_data/generated/.done
 $(SAMPLES): .venv/.core $(wildcard sample_data/*.py)
 	$(BIN)/python -m sample_data.build
 	@touch $@
-
-samples: $(SAMPLES)
-
-demo: $(SAMPLES)
-	$(BIN)/lime-cli run specs/network.yaml --out results/demo
-
-test: .venv/.dev
-	$(BIN)/pytest -q -n 2
-
-lint: .venv/.dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
-
-docs: .venv/.core
-	$(BIN)/lime-cli schema > specs/schema.json
-	$(BIN)/python -m lime_cli.spec.schema > docs/options.md

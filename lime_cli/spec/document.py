@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from lime_cli.errors import Problem
@@ -134,7 +135,9 @@ def _stands_alone(value: object, shape: Shape) -> bool:
 
 def _scalar(text: str, shape: Shape, place: Place) -> str:
     if shape.is_path and text.strip() and "\0" not in text:
-        return str(place.folder / os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
+        path = place.folder / os.path.expanduser(text)  # noqa: PTH111 (Path's raises for an unknown user)
+        # A link to a file keeps its own name, whose ending says what format it has.
+        return str(Path(os.path.realpath(path.parent), path.name))
     return next(iter(matches(text.strip(), shape.keywords)), text)
 
 

@@ -1,0 +1,29 @@
+"""`python -m tests.benchmarks [NAME]...` runs the benchmarks and prints their tables as Markdown."""
+
+import os
+import sys
+
+from threadpoolctl import threadpool_limits
+
+from tests.benchmarks import effects, parts, quality, scale, speed
+
+BENCHMARKS = {
+    "speed": speed.portfolio,
+    "other-cases": speed.other_cases,
+    "one-query": scale.one_query,
+    "growth": scale.growth,
+    "accuracy": quality.accuracy,
+    "standard-errors": quality.standard_errors,
+    "fidelity": quality.fidelity,
+    "effects": effects.main,
+    "parts": parts.main,
+}
+
+if __name__ == "__main__":
+    if "LIME_CLI_DATA" not in os.environ:
+        sys.exit("Set LIME_CLI_DATA to a folder with the data sets that docs/benchmarks.md lists.")
+    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+        sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}")
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or BENCHMARKS:
+            BENCHMARKS[name]()
