@@ -49,7 +49,7 @@ class Codes:
 
 
 class Excerpts(Codes):
-    """One text without some of its words, in each sample. Only a scorer that reads `levels` has them written."""
+    """One text without some of its words, in each sample. They are written out when `levels` is read."""
 
     def __init__(self, pieces: Sequence[str], kept: Bools) -> None:
         self.pieces = pieces  # words at the odd positions, and what lies around them at the even ones
@@ -57,7 +57,7 @@ class Excerpts(Codes):
         object.__setattr__(self, "codes", np.arange(len(kept))[None])
 
     @cached_property
-    def levels(self) -> Objects:  # type: ignore[override]
+    def levels(self) -> Objects:
         # Joining costs by the piece, so each stretch of a few words is first written in all its forms.
         size = int(np.clip(np.log2(len(self.kept)) - 4, 1, 8))
         spare = -self.kept.shape[1] % size
