@@ -29,7 +29,7 @@ class ImageReader:
     flat_size: int | None  # how many values the model takes, if it says
 
     def read(self, name: str) -> Pixels:
-        """The image upright, in the model's size and channels. Causes name no path: it is a customer's value."""
+        """The image upright, in the model's size and channels. Errors omit the path, a customer's value."""
         if not name.strip():
             raise DataError("the image path is empty")
         pillow = import_extra("PIL.Image", "image", "level: image")

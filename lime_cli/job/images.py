@@ -41,7 +41,7 @@ def image_reader(plan: RunPlan, model: Model) -> ImageReader | None:
 
 
 def taking_rows(model: Model, plan: RunPlan, reader: ImageReader | None) -> Model:
-    """A model of images as a function of a frame in which each image is a path or pixels. Any other as it is."""
+    """A model of images as a function of a frame that holds paths or pixels. Any other as it is."""
     if reader is None:
         return model
     is_bypassed = reader.flat_size is None and model.estimator is not None
@@ -73,7 +73,7 @@ class _Feed:
     def _scaled(self, pixels: NDArray[Any]) -> NDArray[Any]:
         options = self.reader.options
         if options.layout == "flat":
-            return pixels / (255 / options.max_value)
+            return np.asarray(pixels / (255 / options.max_value))
         return pixels if options.max_value == 255 else pixels / np.float32(255 / options.max_value)
 
     def _flat(self, images: NDArray[Any]) -> Any:

@@ -53,9 +53,9 @@ def superpixels(pixels: Pixels, segments: int) -> Ints:
 
     # Grey goes in as colour too, so that one compactness suits every image.
     colours = np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))
-    return np.unique(slic(colours, segments, compactness=20), return_inverse=True)[1].reshape(
-        pixels.shape[:2]
-    )
+    # Plain SLIC merges a noisy image into one region; its zero variant adapts to each region's texture.
+    labels = slic(colours, segments, compactness=20, slic_zero=True)
+    return np.unique(labels, return_inverse=True)[1].reshape(labels.shape)
 
 
 def _all_hidden(pixels: Pixels, labels: Ints, hide: str) -> Pixels:

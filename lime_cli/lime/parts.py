@@ -1,4 +1,4 @@
-"""Neighbourhoods of an input whose parts are switched on and off: the words of a text, the regions of an image."""
+"""Neighbourhoods of an input whose parts are switched off: the words of a text, the regions of an image."""
 
 from __future__ import annotations
 
@@ -149,7 +149,7 @@ class PartsNeighborhood(Neighborhood):
 
     def squared_distances(self) -> Floats:
         """The cosine between all ones and a row of zeros and ones is the root of the share that is on."""
-        return (1 - np.sqrt(self.switches.shares[None])) ** 2
+        return np.asarray((1 - np.sqrt(self.switches.shares[None])) ** 2)
 
     def design(self, query: int, predictions: Floats, weights: Floats | None) -> Design:
         around = self.around
@@ -165,7 +165,7 @@ class PartsNeighborhood(Neighborhood):
         return Design(Dense(self.around.term_values(self.switches, slice(None))))
 
     def values(self, query: int) -> Mapping[str, NDArray[Any]]:
-        """A digit for each part, in the order of the estimates: queries differ in their parts, files cannot."""
+        """One column with a digit for each part, because queries differ in their parts and share a file."""
         digits = self.switches.on + np.uint8(ord("0"))
         codes = np.array([f"b{row.tobytes().decode()}" for row in digits], dtype=object)  # b keeps it text
         return {**self.around.parts.readable(self.switches.on), "PartsOn": codes}

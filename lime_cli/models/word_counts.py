@@ -106,9 +106,10 @@ class WordCountScorer:
                 columns = np.array([vocabulary.get(name, -1) for name in names.tolist()], np.int32)[grams]
                 is_counted = (columns >= 0) & (rows[: len(grams)] == rows[size - 1 :])
                 cells.append((rows[: len(grams)][is_counted], columns[is_counted]))
-        return self._matrix(*map(np.concatenate, zip(*cells, strict=True)), len(kept))
+        return self._matrix(np.hstack(cells), len(kept))
 
-    def _matrix(self, rows: Ints, columns: Ints, count: int) -> Any:
+    def _matrix(self, cells: Ints, count: int) -> Any:
+        rows, columns = cells
         ones = np.ones(len(rows), self.vectorizer.dtype)
         # By column the rows come in order, so going that way spares a sort.
         counts = sparse.csc_matrix((ones, (rows, columns)), (count, len(self.vectorizer.vocabulary_))).tocsr()

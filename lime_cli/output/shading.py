@@ -41,7 +41,7 @@ def shaded_words(text_rows: pd.DataFrame, estimates: pd.DataFrame) -> list[tuple
 
 
 def shaded_line(text_rows: pd.DataFrame, estimates: pd.DataFrame) -> str:
-    """The text for a terminal. Its leading words stand in brackets with their effects, so colour is optional."""
+    """The text for a terminal. Leading words stand in brackets with their effects, so colour is optional."""
     words = estimates[~estimates["Level"].isin(["", OTHER_LEVEL])]
     words = words[_leading(words["Estimate"].fillna(0).to_numpy()) != 0]
     stretches = [
@@ -68,7 +68,7 @@ def _effects(estimates: pd.DataFrame) -> dict[str, float]:
 
 
 def outlined_image(image_rows: pd.DataFrame, estimates: pd.DataFrame) -> bytes:
-    """A PNG in which the leading regions are numbered and outlined: orange raises the score, blue lowers it."""
+    """A PNG with the leading regions numbered and outlined: orange raises the score, blue lowers it."""
     pillow = import_extra("PIL.Image", "image", "Drawing an image")
     picture, regions = (
         pillow.open(io.BytesIO(base64.b64decode(image_rows[name].iloc[0]))) for name in ("Picture", "Regions")

@@ -20,7 +20,7 @@ class ImageOptions(Section):
     segments: Annotated[int, Field(ge=2, le=limits.IMAGE_SEGMENTS)] = 50
     """About how many superpixels to make."""
     hide: str = "mean"
-    """What a hidden superpixel shows: its `mean` colour, `black`, `white`, `grey`, or one like `"#336699"`."""
+    """What a hidden superpixel shows: its `mean` colour, `black`, `white`, `grey`, or as in `"#336699"`."""
     width: Side | None = None
     """With `height`, the size in pixels to which every image is resized. By default each keeps its own."""
     height: Side | None = None

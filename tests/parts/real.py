@@ -44,7 +44,7 @@ def documents():
 
 
 def faces():
-    """200 grey photographs of 25 x 25 pixels, the first half of them faces, and a network that tells which."""
+    """200 grey photographs of 25 x 25 pixels, the first 100 of faces, and a network that tells which."""
     pictures = np.rint(255 * data.lfw_subset()).astype(np.uint8)
     return pictures, network(pictures.reshape(200, -1) / 255, np.arange(200) < 100)
 

@@ -105,6 +105,12 @@ def test_size_and_channels_are_as_stated(tiles):
         assert predictions(result) == [1]
 
 
+def test_a_noisy_image_is_still_divided(tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=(1, 64, 64, 3), dtype=np.uint8)
+    result = explain_images(real.saved(noise, tmp_path), brightness)
+    assert result["regions"]["Pixels"].max() < 4 * 64 * 64 / 50
+
+
 def test_batches_are_bounded(tmp_path):
     def model(images):
         assert images.size <= 4_000_000
