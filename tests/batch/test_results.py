@@ -65,7 +65,9 @@ def test_a_failed_gate_writes_everything_and_names_the_worst(project):
 
 def test_one_rejected_row_fails_unless_a_share_is_allowed(project):
     project.poison([5])
-    assert project.run().exit_code == 1
+    ran = project.run()
+    assert ran.exit_code == 1 and "C0005: The model failed: ValueError" in ran.output
+    assert "Secret" not in ran.output and "Secret5" in (project.out / "rejected_rows.csv").read_text()
     assert project.run("gates.maxRejectedShare=0.02").exit_code == 0
 
 
