@@ -62,6 +62,12 @@ class Batch:
     predictions: Floats  # (queries, targets)
     flags: Objects  # for each query, a tuple of doubts that arose in reading it
 
+    @classmethod
+    def unscored(cls, ids: Objects, frame: pd.DataFrame) -> Batch:
+        flags = np.empty(len(ids), dtype=object)
+        flags.fill(())
+        return cls(ids, Rows.from_frame(frame), np.empty((len(ids), 0)), flags)
+
     def __len__(self) -> int:
         return len(self.ids)
 

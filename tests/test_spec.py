@@ -104,6 +104,7 @@ def test_every_problem_is_reported_at_once_with_its_line(problems):
         (BASE + "---\nseed: 1", "second YAML document"),
         (BASE + "minEffects: 3\nmaxEffects: 2", "above maxEffects"),
         (BASE + "minEffects: 3\ninput: [a]", "above the number of inputs"),
+        (BASE + "sampleSize: 10\ninput: [a, b, c, d, e, f, g, h, i]", "raise sampleSize"),
         (BASE + "input: [a, a]", "listed twice"),
         (BASE + "input: {variables: a, level: nominal, min: 0}", "only on interval"),
         (BASE + "input: {variables: a, min: 2, max: 1}", "min is above max"),

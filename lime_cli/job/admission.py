@@ -10,7 +10,7 @@ import pandas as pd
 from lime_cli import flags
 from lime_cli.data.queries import Queries
 from lime_cli.job.sources import Profile
-from lime_cli.rows import Bools, Floats, Objects, Rows
+from lime_cli.rows import Bools, Floats, Objects
 from lime_cli.setting import Batch
 from lime_cli.spec.options import InputGroup
 
@@ -20,15 +20,12 @@ def admit(queries: Queries, profile: Profile) -> tuple[Batch, Objects]:
     frame, causes = queries.frame.copy(), queries.problems.copy()
     for is_bad, cause in _faults(frame, profile):
         causes[is_bad & (causes == "")] = cause
-    doubts = np.empty(len(frame), dtype=object)
-    doubts.fill(())
-    if profile.fills:
-        names = np.array(list(profile.fills))
-        is_missing = frame[names].isna().to_numpy()
-        for query in np.flatnonzero(is_missing.any(axis=1)):
-            doubts[query] = flags.IMPUTED.about(names[is_missing[query]])
-        frame = frame.fillna(profile.fills)
-    return Batch(queries.ids, Rows.from_frame(frame), np.empty((len(frame), 0)), doubts), causes
+    if not profile.fills:
+        return Batch.unscored(queries.ids, frame), causes
+    batch, names = Batch.unscored(queries.ids, frame.fillna(profile.fills)), np.array(list(profile.fills))
+    for query, is_missing in enumerate(frame[names].isna().to_numpy()):
+        batch.flags[query] = flags.IMPUTED.about(names[is_missing])
+    return batch, causes
 
 
 def _faults(frame: pd.DataFrame, profile: Profile) -> Iterator[tuple[Bools, str]]:

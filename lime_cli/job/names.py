@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -53,7 +55,9 @@ class Names:
         self.model = model.respell(name for header in self.headers for name in header.names)
         self._problems: list[Problem] = []
         self.id = self._special(self.data, "data.id", spec.data.id if spec.data else None)
-        self.prediction = self._special(self.data, "data.prediction", spec.data.prediction if spec.data else None)
+        self.prediction = self._special(
+            self.data, "data.prediction", spec.data.prediction if spec.data else None
+        )
         self.freq = self._special(self.reference, "freq", spec.freq)
         self.weight = self._special(self.reference, "weight", spec.weight)
         # The column of each input, dummies included, with the group that it was listed in.
@@ -62,6 +66,22 @@ class Names:
         self.arguments = self._arguments()
         if self._problems:
             raise DataError(listing(dict.fromkeys(map(str, self._problems)), 8, "\n"))
+
+    def spellings(self) -> Iterator[Names]:
+        """These names or, for a function, each spelling that it may know its columns by."""
+        if not self.model.is_function:
+            yield self
+            return
+        listed = [name for group in self.plan.spec.input for name in group.variables]
+        options = (
+            tuple(next(iter(matches(name, known)), name) for name in self.arguments)
+            for known in (*(header.names for header in reversed(self.headers)), listed)
+        )
+        for theirs in dict.fromkeys(options):
+            if len(set(theirs)) == len(theirs):
+                spelled = copy(self)
+                spelled.arguments = dict(zip(theirs, self.arguments.values(), strict=True))
+                yield spelled
 
     def _special(self, header: Header | None, key: str, name: str | None) -> str | None:
         if header is None or name is None:
@@ -118,7 +138,7 @@ class Names:
                 else self._use(name, scored, "model", "the model needs a column, but ")
                 for name in model.columns
             }
-        if model.width is None:  # a function may read any column
+        if model.is_function:
             return {name: self._use(name, [], "model") for name in self.headers[0].names}
         if model.width != len(self.inputs):
             raise ModelError(

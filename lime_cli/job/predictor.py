@@ -14,6 +14,7 @@ from lime_cli.rows import Codes, Column, Floats, Numbers, Rows
 from lime_cli.setting import LOG_ODDS_LIMIT
 
 _MISSING = Numbers(np.full((1, 1), np.nan))
+_LARGEST = 1e140  # past this, sums of squares overflow
 
 
 def model_rows(rows: Rows, profile: Profile) -> Rows:
@@ -43,7 +44,7 @@ class Predictor:
 
     def __call__(self, rows: Rows) -> Floats:
         scores = self._score(model_rows(rows, self.profile))
-        if not np.isfinite(scores).all():
+        if not -_LARGEST < scores.min(initial=0) <= scores.max(initial=0) < _LARGEST:
             raise ModelError(
                 "The model returned NaN or an infinite value. It must give every row a finite score"
             )

@@ -148,8 +148,7 @@ class Sources:
             return []
         for key, message in size_faults(self.spec, len(groups)):
             raise self.names.plan.refuse(key, message)
-        is_function = self.names.model.columns is None and self.names.model.width is None
-        taken = [] if is_function else list(self.names.arguments.values())
+        taken = [] if self.names.model.is_function else list(self.names.arguments.values())
         places = {name: place for place, name in enumerate(taken)}
         return sorted(groups, key=lambda name: (places.get(name, len(places)), name.casefold(), name))
 

@@ -44,6 +44,11 @@ class Model:
     # Whether its library stored the column `loan amount` as `loan_amount`. See `respell`.
     mangles_names: bool = False
 
+    @property
+    def is_function(self) -> bool:
+        """Whether it says nothing about its columns, and so gets them all."""
+        return self.columns is None and self.width is None
+
     def as_two_classes(self, labels: tuple[str, str] = ("0", "1")) -> Model:
         """The classifier of which this model predicts only the second class's probability."""
 

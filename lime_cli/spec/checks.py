@@ -128,6 +128,11 @@ def size_faults(spec: Spec, inputs: int) -> Faults:
     elif inputs * spec.sample_size > limits.SAMPLE_CELLS:
         most = limits.SAMPLE_CELLS // inputs
         yield "sampleSize", f"with {inputs:,} inputs, sampleSize may be at most {most:,}; lower it"
+    elif spec.sample_size <= inputs + 1 and spec.sampling != "reference":
+        yield (
+            "sampleSize",
+            f"a sample of {spec.sample_size} cannot tell {inputs} inputs apart; raise sampleSize",
+        )
     if (spec.min_effects or 0) > inputs:
         yield "minEffects", f"minEffects is above the number of inputs ({inputs}); lower it"
 

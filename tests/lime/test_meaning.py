@@ -245,3 +245,9 @@ def test_inputs_that_repeat_each_other_in_the_reference_are_flagged():
     result = explain(lambda d: d["a"] + d["b"], reference, reference[:1], sampling="reference")
     assert estimates(result)[["a", "b"]].tolist() == pytest.approx([3, np.nan], nan_ok=True)
     assert "collinear inputs" in fidelity(result)["Flags"]
+
+
+@pytest.mark.parametrize(("in_queries", "in_reference"), [("AGE", "age"), ("age", "AGE"), ("AGE", "Age")])
+def test_a_function_gets_its_own_spelling_whichever_file_has_another(in_queries, in_reference):
+    result = explain(lambda d: 2 * d["age"], normal_frame([in_reference]), {in_queries: 1.0}, input="age")
+    assert estimates(result)[in_queries] == pytest.approx(2)
