@@ -16,4 +16,5 @@ def report(folder: Path, queries: tuple[str, ...]) -> None:
     """Write report.html for the finished run in DIR. Needs neither the model nor the data."""
     from lime_cli.output.report.afterwards import add_report
 
-    tell(f"Wrote {add_report(folder, queries)}")
+    written = add_report(folder, queries, lambda text: tell(f"note: {text}"))
+    tell(f"Wrote {written}")

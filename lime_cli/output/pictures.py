@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 from lime_cli.errors import import_extra
@@ -18,7 +19,9 @@ def check_libraries(output: Output) -> None:
             import_extra(module, "report", "Drawing plots or a report")
 
 
-def write_pictures(run: FinishedRun, destination: Path, output: Output) -> list[Path]:
+def write_pictures(
+    run: FinishedRun, destination: Path, output: Output, note: Callable[[str], None] = lambda _: None
+) -> list[Path]:
     """Write what `output` asks for into `destination`, and return the files."""
     if not (output.plots or output.report):
         return []
@@ -28,11 +31,12 @@ def write_pictures(run: FinishedRun, destination: Path, output: Output) -> list[
     from lime_cli.output.report.page import Page
 
     gallery, written = Gallery(run, output), []
+    if gallery.absent:  # by count, because ids may identify people
+        note(f"The run did not explain {len(gallery.absent)} of the ids in output.queries.")
     if output.plots:
         formats = ["png", "svg"] if output.plots is True else list(dict.fromkeys(output.plots))
         written += write_plots(gallery, destination / PLOTS, formats)
     if output.report:
-        absent = [query for query in output.queries if query not in gallery.queries]
         written.append(destination / REPORT)
-        written[-1].write_bytes(Page(gallery).html(absent).encode())
+        written[-1].write_bytes(Page(gallery).html().encode())
     return written

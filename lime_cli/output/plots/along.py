@@ -9,26 +9,28 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from lime_cli.output.plots.canvas import GRID, INK, Canvas, capitalized, tick_label
+from lime_cli.output.plots.canvas import GRID, INK, Canvas, capitalized
+from lime_cli.output.plots.ticks import round_ticks
 from lime_cli.rows import Floats
 from lime_cli.tables import MISSING_LEVEL
+
+_NUMBERS_ROOM = 220.0  # points, beside the widest score labels and the missing point
 
 
 class Along:
     """Numbers run from left to right, with the missing point apart from them. Levels run down the side,
-    where long names fit. `grid` has a `Variable`, `Value` and `Number` for every point to be placed."""
+    where long names fit. `points` are all those that will be placed."""
 
-    def __init__(self, canvas: Canvas, grid: pd.DataFrame, measure: str = "") -> None:
+    def __init__(self, canvas: Canvas, *points: pd.DataFrame, measure: str = "") -> None:
+        grid = pd.concat([rows[["Variable", "Value", "Number"]] for rows in points if len(rows)])
         score = capitalized(measure + canvas.score)
         self.canvas, self.axes = canvas, canvas.axes
         self.is_interval = bool(grid["Number"].notna().any())
         self.levels = pd.Index(grid.loc[grid["Number"].isna(), "Value"].unique())
         self.score_axis = self.axes.yaxis if self.is_interval else self.axes.xaxis
         self.score_axis.grid(True)
-        canvas.numbers(self.score_axis)
         if self.is_interval:
             canvas.x_label, canvas.y_label = grid["Variable"].iloc[0], score
             self._number_axis(grid["Number"].dropna().to_numpy())
@@ -40,15 +42,14 @@ class Along:
     def _number_axis(self, numbers: Floats) -> None:
         self.low, self.high = low, high = numbers.min(), numbers.max()
         span = high - low or abs(high) or 1
-        locator = MaxNLocator(6, steps=[1, 2, 5, 10], integer=bool((numbers % 1 == 0).all()))
-        ticks = [t for t in locator.tick_values(low, high) if low - 0.03 * span <= t <= high + 0.03 * span]
-        labels = {tick: tick_label(tick) for tick in (ticks if high > low else [low])}
-        self._missing_at = high + 0.18 * span
+        slack = 0.03 * (high - low)
+        labels = round_ticks(low - slack, high + slack, bool((numbers % 1 == 0).all()), _NUMBERS_ROOM)
+        self._missing_at = high + 0.2 * span
         if len(self.levels):
             labels[self._missing_at] = MISSING_LEVEL
-            self.axes.axvline(high + 0.09 * span, color=GRID, linewidth=1)
+            self.axes.axvline(high + 0.1 * span, color=GRID, linewidth=1)
         self.axes.set_xticks(list(labels), list(labels.values()))
-        self.axes.set_xlim(low - 0.04 * span, high + (0.26 if len(self.levels) else 0.04) * span)
+        self.axes.set_xlim(low - 0.04 * span, high + (0.29 if len(self.levels) else 0.04) * span)
 
     def places(self, rows: pd.DataFrame) -> Floats:
         """Where rows lie along the input's axis: NaN for a level that is not shown."""
@@ -105,6 +106,7 @@ class Along:
         is_flat = high - low <= 1e-7 * abs(high)
         pad = 0.1 * abs(high) or 1 if is_flat else 0.08 * (high - low)
         (self.axes.set_ylim if self.is_interval else self.axes.set_xlim)(low - pad, high + pad)
+        self.canvas.numbers(self.score_axis)
 
     def _xy(self, places: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
         pair = np.asarray(places, dtype=float), np.asarray(scores, dtype=float)

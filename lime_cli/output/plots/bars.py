@@ -7,28 +7,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lime_cli.output.plots.case import Case
 from lime_cli.output.plots.canvas import EDGE, INK, MUTED, Canvas, sign_colour
+from lime_cli.output.plots.case import Case, largest_first
 from lime_cli.output.plots.lettering import widest
 from lime_cli.output.text import number
 from lime_cli.tables import REASON_EFFECTS, REASON_GAPS, REASONS
 
 MOST_BARS = 15
+_PARTS = {"text": "words", "image": "regions"}
 
 
 def contributions(canvas: Canvas, case: Case, is_sas: bool) -> None:
     parts = case.contributions("Contribution" if is_sas else "CenteredContribution")
     total, model = case.fidelity["ExplainerPrediction"], number(case.fidelity["ModelPrediction"])
     start = number(total - parts["Effect"].sum())
-    ends = f"to the surrogate's prediction, {number(total)}. The model's own is {model}."
-    if is_sas:
-        canvas.heading(f"Contributions: {case.label}", f"The bars lead from the intercept, {start}, {ends}")
-        canvas.x_label = "SAS form: estimate × value"
+    if case.kind != "table":  # the two forms are the same, as a part is either there or not
+        origin, canvas.x_label = f"with no {_PARTS[case.kind]}", "Estimate for being present"
+    elif is_sas:
+        origin, canvas.x_label = "the intercept", "SAS form: estimate × value"
     else:
-        canvas.heading(
-            f"Contributions: {case.label}", f"The bars lead from {start}, at the reference averages, {ends}"
-        )
-        canvas.x_label = "Centered form: estimate × (value − average)"
+        origin, canvas.x_label = "at the reference averages", "Centered form: estimate × (value − average)"
+    canvas.heading(
+        f"Contributions: {case.label}",
+        f"The bars lead from {start} ({origin}) to the surrogate's {number(total)}. The model gives {model}.",
+    )
     _signed_bars(canvas, parts["Label"].tolist(), parts["Effect"].tolist())
 
 
@@ -39,17 +41,17 @@ def reasons(canvas: Canvas, case: Case) -> None:
         f"The bars lead from the baseline, {number(gap['Baseline'])}, to the model's "
         f"{number(gap['ModelPrediction'])}. Numbers mark the reasons.",
     )
-    effects = case.rows(REASON_EFFECTS).sort_values("Effect", key=abs, ascending=False, kind="stable")
-    labels = [f"{name} ({ranks[name]})" if name in ranks else name for name in effects["Variable"]]
+    effects = largest_first(case.rows(REASON_EFFECTS))
+    labels = [f"{ranks[name]}. {name}" if name in ranks else name for name in effects["Variable"]]
     canvas.x_label = "Shapley effect, from the model itself"
     _signed_bars(canvas, labels, effects["Effect"].tolist())
 
 
 def _signed_bars(canvas: Canvas, labels: list[str], values: list[float]) -> None:
-    """Bars in the order given. Those past the limit share the last one, so that all still add up."""
-    if len(labels) > MOST_BARS:
-        kept = MOST_BARS - 1
-        labels = [*labels[:kept], f"{len(labels) - kept:,} others together"]
+    """The largest come first. Zeros and those past the limit share the last bar, so all add up."""
+    kept = min(MOST_BARS - 1, np.count_nonzero(values))
+    if len(labels) > kept + 1:
+        labels = [*labels[:kept], f"{len(labels) - kept:,} others" if kept else f"All {len(labels):,}"]
         values = [*values[:kept], float(np.nansum(values[kept:]))]
     draw_bars(canvas, labels, values, is_signed=True)
     canvas.sign_key()

@@ -36,5 +36,5 @@ def fidelity(canvas: Canvas, run: FinishedRun, target: str) -> None:
     axes.bar(_EDGES[:-1] + 0.025, counts, width=0.045, color=MUTED)
     axes.set(xlim=(-0.01, 1.01), ylim=(0, 1.05 * max(1, counts.max())))
     axes.yaxis.grid(True)
-    canvas.numbers(axes.xaxis)
     canvas.numbers(axes.yaxis, is_whole=True)
+    canvas.numbers(axes.xaxis)

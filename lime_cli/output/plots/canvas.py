@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -15,10 +16,10 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.text import Text
-from matplotlib.ticker import MaxNLocator
 
 from lime_cli.output.plots import lettering
 from lime_cli.output.plots.lettering import SIZE, fitted, widest, wrapped
+from lime_cli.output.plots.ticks import round_ticks
 
 # Readers with any common colour blindness can tell these apart. No chart relies on colour alone.
 RAISES, LOWERS = "#D55E00", "#0072B2"
@@ -31,10 +32,12 @@ MARKERS = "os^Dv<>"
 WIDTH, EDGE, LINE, ROW = 340.0, 8.0, 12.0, 16.0
 ROOM = WIDTH - 2 * EDGE
 _TITLE, _SMALL, _LABEL_ROOM, _PNG_DPI = 11.0, 8.5, 135.0, 200
+_MOST_LABELS = 200
 
 _STYLE = {
     "text.parse_math": False,
     "text.color": INK,
+    "text.hinting": "no_hinting",  # so that text is as wide as it was measured
     "font.size": SIZE,
     "axes.edgecolor": FAINT,
     "axes.labelcolor": MUTED,
@@ -60,10 +63,6 @@ _STYLE = {
 
 def sign_colour(value: float) -> str:
     return RAISES if value > 0 else LOWERS if value < 0 else MUTED
-
-
-def tick_label(value: float, _: object = None) -> str:
-    return f"{value + 0:.9g}".replace("-", "−")
 
 
 def capitalized(text: str) -> str:
@@ -93,17 +92,24 @@ class Canvas:
         self.key(f"Lowers {self.score}", Patch(color=LOWERS))
         self.key(f"Raises {self.score}", Patch(color=RAISES))
 
-    def numbers(self, axis: Axis, is_whole: bool = False) -> None:
-        axis.set_major_locator(
-            MaxNLocator(6 if axis is self.axes.xaxis else 8, steps=[1, 2, 5, 10], integer=is_whole)
+    @property
+    def left(self) -> float:
+        return EDGE + (
+            6 + widest(text.get_text() for text in self.axes.get_yticklabels()) if self.axes.axison else 0
         )
-        axis.set_major_formatter(tick_label)
+
+    def numbers(self, axis: Axis, is_whole: bool = False) -> None:
+        """Mark an axis, once its limits and any labels at the side are set."""
+        room = WIDTH - self.left - self.right if axis is self.axes.xaxis else math.inf
+        ticks = round_ticks(*axis.get_view_interval(), is_whole, room)
+        axis.set_ticks(list(ticks), list(ticks.values()))
 
     def rows(self, labels: Sequence[str]) -> None:
         """A labelled row at 0, 1, 2 and so on, from the top."""
-        self.axes.set_yticks(range(len(labels)), [fitted(label, _LABEL_ROOM) for label in labels], color=INK)
+        places = range(0, len(labels), 1 + len(labels) // _MOST_LABELS)
+        self.axes.set_yticks(places, [fitted(labels[place], _LABEL_ROOM) for place in places], color=INK)
         self.axes.set_ylim(len(labels) - 0.4, -0.6)
-        self.height = (ROW if len(labels) <= 25 else LINE) * (len(labels) + 0.2)
+        self.height = (ROW if len(labels) <= 25 else LINE) * (len(places) + 0.2)
 
     def write(self, x: float, y: float, text: str, **style: Any) -> Text:
         """Text at a place counted in points from the lower left corner."""
@@ -111,14 +117,11 @@ class Canvas:
 
     def arrange(self) -> None:
         """Stack the key, the axes and the heading, from the bottom up."""
-        bottom = EDGE + self._place_key()
-        left = EDGE
-        if self.axes.axison:
-            left += 6 + widest(label.get_text() for label in self.axes.get_yticklabels())
+        bottom, left = EDGE + self._place_key(), self.left
+        if self.x_label:
             middle = (left + WIDTH - self.right) / 2
-            self.write(
-                middle, bottom + 2, fitted(self.x_label, 2 * (WIDTH - middle)), ha="center", color=MUTED
-            )
+            label = fitted(self.x_label, 2 * (WIDTH - EDGE - middle))
+            self.write(middle, bottom + 2, label, ha="center", color=MUTED)
             bottom += self.below + LINE + 7
         top = self._place_heading(bottom + self.height + 8)
         self.figure.set_size_inches(WIDTH / 72, top / 72)
@@ -195,8 +198,8 @@ def _svg(figure: Figure) -> bytes:
 
 
 def _shorter_path(path: re.Match[bytes]) -> bytes:
-    """A hundredth of a point is fine enough, and halves the size of a chart with many curves."""
-    return re.sub(rb"(?<=\.\d\d)\d+|\s+(?=[MLCz\"])|(?<=[MLC]) ", b"", path[0])
+    """A tenth of a point is fine enough, and halves the size of a chart with many curves."""
+    return re.sub(rb"(?<=\.\d)\d+|\s+(?=[MLCz\"])|(?<=[MLC]) ", b"", path[0])
 
 
 _SAVERS = {"png": _png, "svg": _svg}

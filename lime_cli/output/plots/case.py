@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
 
-from lime_cli.output.plots.lettering import plain_number
-from lime_cli.tables import ESTIMATES, FIDELITY, IMAGES, TEXTS, Table
+from lime_cli.output.plots.lettering import fitted, plain_number
+from lime_cli.tables import ESTIMATES, FIDELITY, Table
 
 
 @dataclass(frozen=True)
 class Case:
     query: str
     target: str
+    kind: str  # table, text or image
     tables: Mapping[str, pd.DataFrame]  # with the rows of every chosen query
 
     def rows(self, table: Table) -> pd.DataFrame:
@@ -26,7 +28,7 @@ class Case:
 
     @property
     def label(self) -> str:
-        return f"query {self.query}"
+        return f"query {fitted(self.query, 100)}"
 
     @property
     def fidelity(self) -> pd.Series:
@@ -43,7 +45,7 @@ class Case:
         A nominal input's levels are added up: only their sum is free of the choice of baseline level.
         """
         terms = self.terms
-        if len(self.rows(TEXTS)) or len(self.rows(IMAGES)):
+        if self.kind != "table":
             parts = pd.DataFrame({"Label": terms["Level"], "Effect": terms[column]})
         else:
             own = terms[(terms["Level"] == "") | (terms["QueryValue"] != 0)].drop_duplicates("Variable")
@@ -54,7 +56,12 @@ class Case:
             ]
             sums = terms.groupby("Variable")[column].sum()
             parts = pd.DataFrame({"Label": labels, "Effect": sums[own.index].where(own[column].notna())})
-        return parts.sort_values("Effect", key=abs, ascending=False, kind="stable")
+        return largest_first(parts)
+
+
+def largest_first(rows: pd.DataFrame) -> pd.DataFrame:
+    """An unknown effect comes before one that is known to be zero."""
+    return rows.sort_values("Effect", key=lambda effects: -effects.abs().fillna(math.ulp(0)), kind="stable")
 
 
 def term_label(variable: str, level: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -19,9 +19,9 @@ class Dependence:
 
     summary: pd.Series
     average: pd.DataFrame
-    rows: pd.DataFrame  # behind the curves
-    curves: pd.DataFrame  # some of them
-    clusters: pd.DataFrame  # the `Mean` centred curve of each cluster, and its `Weight`
+    rows: pd.DataFrame = field(default_factory=pd.DataFrame)  # behind the curves
+    curves: pd.DataFrame = field(default_factory=pd.DataFrame)  # some of them
+    clusters: pd.DataFrame = field(default_factory=pd.DataFrame)  # the `Mean` and `Weight` of each
 
     @property
     def variable(self) -> str:
@@ -40,19 +40,19 @@ def read_dependences(run: FinishedRun) -> list[Dependence]:
     """Single inputs, the strongest first, and then pairs."""
     if not run.has(DEPENDENCE.name):
         return []
-    rows = run.table(ICE_ROWS.name)
     averages = dict(iter(run.table(DEPENDENCE.name).groupby([*_INPUT, "Variable2"])))
-    by_input = [(dict(iter(table.groupby(_INPUT))), table.iloc[:0]) for table in (rows, *_thinned(run, rows))]
+    by_input = [dict(iter(table.groupby(_INPUT))) for table in _thinned(run)] if run.has(ICE.name) else []
     found = []
     for _, summary in run.table(DEPENDENCE_SUMMARY.name).iterrows():
         key = tuple(summary[_INPUT])
-        parts = [none if summary["Variable2"] else groups[key] for groups, none in by_input]
+        parts = [] if summary["Variable2"] else [groups[key] for groups in by_input]
         found.append(Dependence(summary, averages[*key, summary["Variable2"]], *parts))
     return sorted(found, key=lambda item: (item.is_pair, -item.summary["Range"]))
 
 
-def _thinned(run: FinishedRun, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Some curves, spread evenly over the clusters and the scores, and the mean of each cluster."""
+def _thinned(run: FinishedRun) -> tuple[pd.DataFrame, ...]:
+    """The rows; some curves, spread evenly over the clusters and the scores; and each cluster's mean."""
+    rows = run.table(ICE_ROWS.name)
     inputs = rows.sort_values(["Cluster", "Prediction"], kind="stable").groupby(_INPUT)["Row"]
     is_shown = inputs.cumcount() % -(-inputs.transform("size") // _MOST_CURVES) == 0
     about = rows[[*_INPUT, "Row", "Weight"]].assign(IsShown=is_shown)
@@ -64,7 +64,5 @@ def _thinned(run: FinishedRun, rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.Dat
         shown.append(chunk[chunk["IsShown"]])
         chunk["Sum"] = chunk["CenteredPrediction"] * chunk["Weight"]
         totals.append(chunk.groupby(point, sort=False).agg(sums))
-    if not shown:
-        return ICE.frame(), ICE.frame()
     total = pd.concat(totals).groupby(point, sort=False).agg(sums).reset_index()
-    return pd.concat(shown), total.assign(Mean=total["Sum"] / total["Weight"])
+    return rows, pd.concat(shown), total.assign(Mean=total["Sum"] / total["Weight"])

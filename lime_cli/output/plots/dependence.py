@@ -22,7 +22,7 @@ def average(canvas: Canvas, of: Dependence, scores: pd.Series) -> None:
     note = f"The average score of {of.summary['Rows']:,} reference rows, with this input set to each value."
     note += f" Levels with {left_out:.1%} of the rows are left out." if left_out > 0 else ""
     canvas.heading(f"Partial dependence on {of.variable}", note)
-    along = Along(canvas, of.average, "average ")
+    along = Along(canvas, of.average, measure="average ")
     mean, margin = of.average["MeanPrediction"], 2 * of.average["StdErr"].fillna(0)
     canvas.key("Average", along.curve(of.average, "MeanPrediction", color=INK))
     canvas.key("± 2 standard errors", along.errors(of.average, mean - margin, mean + margin))
@@ -58,7 +58,7 @@ def context(along: Along, of: Dependence) -> list[float]:
 def clusters(canvas: Canvas, of: Dependence) -> None:
     note = "Rows grouped by shape, each from its first point. Group averages are bold."
     canvas.heading(f"Clustered ICE curves of {of.variable}", note)
-    along = Along(canvas, of.average, "change in ")
+    along = Along(canvas, of.average, measure="change in ")
     for place, (cluster, mean) in enumerate(of.clusters.groupby("Cluster")):
         colour, marker = SERIES[place % len(SERIES)], MARKERS[(place + place // len(SERIES)) % len(MARKERS)]
         if len(own := of.curves[of.curves["Cluster"] == cluster]):
@@ -72,7 +72,7 @@ def clusters(canvas: Canvas, of: Dependence) -> None:
 def heat_map(canvas: Canvas, pair: pd.DataFrame) -> None:
     """Every grid point gets a cell of one size, so that crowded values stay visible."""
     first, second = pair[["Variable", "Variable2"]].iloc[0]
-    note = f"Darker cells have a higher average {canvas.score}. Each is one grid point, so values may be unevenly spaced."
+    note = f"Darker is a higher average {canvas.score}. Each cell is one point of the grid."
     canvas.heading(f"Partial dependence on {first} and {second}", note)
     across, up = _cell_labels(pair, "Value", "Number"), _cell_labels(pair, "Value2", "Number2")
     scores = pair["MeanPrediction"].to_numpy().reshape(len(across), len(up))
@@ -80,7 +80,7 @@ def heat_map(canvas: Canvas, pair: pd.DataFrame) -> None:
         pair["Number2"].notna().any() or len("".join(across)) > len("".join(up))
     ):
         first, second, across, up, scores = second, first, up, across, scores.T  # long names fit at the side
-    axes, canvas.x_label, canvas.y_label, canvas.right = canvas.axes, first, second, 56
+    axes, canvas.x_label, canvas.y_label, canvas.right = canvas.axes, first, second, 62
     canvas.height = float(np.clip(12 * len(up), 110, 252))
     are_levels = pair[["Number", "Number2"]].isna().all().any()  # which read downwards
     cells = axes.imshow(
@@ -111,7 +111,7 @@ def _cross_ticks(canvas: Canvas, labels: list[str], room: float, is_interval: bo
         return
     places, shown = _some_ticks([fitted(label, 90) for label in labels], room // 9)
     canvas.axes.set_xticks(places, shown, rotation=90)
-    canvas.below = widest(shown)
+    canvas.below = widest(shown) + 4
 
 
 def _some_ticks(labels: list[str], most: float) -> tuple[range, list[str]]:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import re
+import sys
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from lime_cli.output.plots.canvas import Chart
 from lime_cli.output.plots.gallery import Gallery
 
-_LONGEST_NAME = 40
+_MOST_BYTES = 48
 
 
 def write_plots(gallery: Gallery, folder: Path, formats: Sequence[str]) -> Iterator[Path]:
@@ -42,12 +45,21 @@ def _every_chart(gallery: Gallery) -> Iterator[tuple[str, str | None, Chart]]:
 
 def safe_names(texts: Iterable[str]) -> dict[str, str]:
     """For each text a part of a file name, distinct from the others even where letter case is ignored."""
-    plain = {text: re.sub(r"[^\w-]+", "_", text, flags=re.ASCII)[:_LONGEST_NAME] for text in texts}
-    folded = [name.lower() for name in plain.values()]
+    plain = {text: _plain(text) for text in texts}
+    uses = Counter(map(_folded, plain.values()))
     return {
-        text: name if name == text and folded.count(name.lower()) == 1 else f"{name}~{_digest(text)}"
+        text: name if name == text and uses[_folded(name)] == 1 else f"{name}~{_digest(text)}"
         for text, name in plain.items()
     }
+
+
+def _plain(text: str) -> str:
+    encoding = sys.getfilesystemencoding()
+    return re.sub(r"[^\w-]+", "_", text).encode(encoding, "ignore")[:_MOST_BYTES].decode(encoding, "ignore")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKD", name).casefold()
 
 
 def _digest(text: str) -> str:

@@ -20,6 +20,7 @@ from lime_cli.spec.outputs import Output
 
 Sketch = tuple[tuple[str, ...], Callable[[Canvas], None]]  # the name of a chart, and how to draw it
 _LEADING_INPUTS = 3  # of a query, whose curves are drawn unasked
+_UNLISTED_INPUTS = 10  # if whatIf lists none
 _OF_QUERIES = (
     *(tables.ESTIMATES, tables.FIDELITY, tables.SWEEP, tables.TEXTS, tables.IMAGES, tables.WHAT_IF),
     *(tables.SUGGESTIONS, tables.REASONS, tables.REASON_EFFECTS, tables.REASON_GAPS, tables.GATE_FAILURES),
@@ -40,6 +41,7 @@ class Gallery:
     def __init__(self, run: FinishedRun, output: Output) -> None:
         self.run, self._is_sas = run, output.contributions == "sas"
         self.queries = chosen_queries(run, output.queries)
+        self.absent = [query for query in output.queries if query not in self.queries]
         self.dependences = read_dependences(run)
         self._spec = run.record["spec"]
 
@@ -104,37 +106,39 @@ class Gallery:
         if not self.queries:
             return []
         rows = {t.name: self.run.table(t.name, self.queries) for t in _OF_QUERIES if self.run.has(t.name)}
-        cases = [Case(query, target, rows) for query in self.queries for target in self.run.record["targets"]]
+        cases = [
+            Case(query, target, self.run.record["kind"], rows)
+            for query in self.queries
+            for target in self.run.record["targets"]
+        ]
         return [
             Shown(case, *(self._charts(case.target, f(case)) for f in (self._answers, self._curves, _checks)))
             for case in cases
         ]
 
     def _answers(self, case: Case) -> Iterator[Sketch]:
-        if len(case.rows(tables.TEXTS)):
+        if case.kind == "text":
             yield ("text",), partial(parts.text, case=case)
-        if len(case.rows(tables.IMAGES)):
+        if case.kind == "image":
             yield ("image",), partial(parts.image, case=case)
         yield ("contributions",), partial(bars.contributions, case=case, is_sas=self._is_sas)
         if len(case.rows(tables.REASON_GAPS)):
             yield ("reasons",), partial(bars.reasons, case=case)
 
     def _curves(self, case: Case) -> Iterator[Sketch]:
-        """Curves of the inputs that the spec lists, and the local fit along those that contribute most."""
-        varied = case.rows(tables.WHAT_IF)["Variable"].unique().tolist()
-        leading = [name for name in case.contributions("CenteredContribution").index if name in varied][
-            :_LEADING_INPUTS
-        ]
+        """What-if curves, and the local fit along the inputs that contribute most."""
+        varied, what = set(case.rows(tables.WHAT_IF)["Variable"]), self._spec.get("whatIf")
+        ranked = [name for name in case.contributions("CenteredContribution").index if name in varied]
+        most = _LEADING_INPUTS if what is None else len(varied) if what.get("variables") else _UNLISTED_INPUTS
+        to_goal = [name for name in case.rows(tables.SUGGESTIONS)["Variable"] if name in varied]
+        reaches = self._reaches(case, ranked[:_LEADING_INPUTS])
         contexts = {d.variable: d for d in self.dependences if d.target == case.target and not d.is_pair}
-        reaches, is_asked = self._reaches(case, leading), "whatIf" in self._spec
-        for name in varied if is_asked else leading:
-            if is_asked or name not in reaches:
+        for name in dict.fromkeys([*to_goal, *ranked[:most]]):
+            if what is not None or name not in reaches:
                 yield ("what-if", name), partial(what_if.alone, case=case, variable=name)
             if name in reaches:
-                yield (
-                    ("local-fit", name),
-                    partial(what_if.local_fit, case=case, variable=name, reach=reaches[name]),
-                )
+                fit = partial(what_if.local_fit, case=case, variable=name, reach=reaches[name])
+                yield ("local-fit", name), fit
             if name in contexts:
                 yield ("ice", name), partial(what_if.in_context, case=case, of=contexts[name])
 

@@ -59,7 +59,7 @@ def families(text: str) -> list[str]:
 
 @lru_cache(4096)
 def width(text: str, size: float = SIZE, is_bold: bool = False) -> float:
-    font = FontProperties(families(text), size=size, weight="bold" if is_bold else "normal")
+    font = FontProperties(family=families(text), size=size, weight="bold" if is_bold else "normal")
     return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
 
 

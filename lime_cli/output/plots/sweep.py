@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from lime_cli.output.plots.canvas import INK, MARKERS, SERIES, Canvas, tick_label
+from lime_cli.output.plots.canvas import INK, MARKERS, SERIES, Canvas
 from lime_cli.output.plots.case import Case, term_label
 from lime_cli.tables import SWEEP
 
@@ -45,7 +45,7 @@ def _by_width(canvas: Canvas, case: Case, lines: Mapping[str, pd.Series]) -> Non
     axes.set_xscale("log")
     axes.minorticks_off()
     ticks = widths[:: 1 + len(widths) // 9]
-    axes.set_xticks(ticks, [tick_label(float(f"{width:.3g}")) for width in ticks])
+    axes.set_xticks(ticks, [f"{width:.3g}" for width in ticks])
     axes.yaxis.grid(True)
     canvas.numbers(axes.yaxis)
     canvas.x_label = "Kernel width"

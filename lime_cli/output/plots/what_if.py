@@ -9,9 +9,10 @@ import pandas as pd
 
 from lime_cli.output.plots import dependence
 from lime_cli.output.plots.along import Along
-from lime_cli.output.plots.canvas import GOAL, INK, OWN_VALUE, QUERY, Canvas, sign_colour, tick_label
+from lime_cli.output.plots.canvas import GOAL, INK, OWN_VALUE, QUERY, Canvas, sign_colour
 from lime_cli.output.plots.case import Case
 from lime_cli.output.plots.curves import Dependence
+from lime_cli.output.plots.ticks import figure
 from lime_cli.output.text import number
 from lime_cli.tables import SUGGESTIONS, WHAT_IF
 
@@ -20,24 +21,26 @@ def alone(canvas: Canvas, case: Case, variable: str) -> None:
     note = "The model's score as this input changes and all others keep the query's values."
     canvas.heading(f"What if {variable} changed: {case.label}", note)
     curve = _curve(case, variable)
-    along = Along(canvas, curve)
+    change = _change(case, curve)
+    along = Along(canvas, curve, change)
     _own_curve(along, curve, "Model")
     # One scale for all of the query's curves, so that a weak input looks weak.
-    along.show_scores([*case.rows(WHAT_IF)["Prediction"], *_goal(along, case, variable)])
+    along.show_scores([*case.rows(WHAT_IF)["Prediction"], *_goal(along, case, change)])
 
 
 def in_context(canvas: Canvas, case: Case, of: Dependence) -> None:
     note = "The query's own curve among those of reference rows."
     canvas.heading(f"ICE curves of {of.variable}: {case.label}", note)
     curve = _curve(case, of.variable)
-    along = Along(canvas, pd.concat([of.average, curve]))
+    change = _change(case, curve)
+    along = Along(canvas, of.average, curve, change)
     scores = dependence.context(along, of)
     _own_curve(along, curve, "Query")
-    along.show_scores([*scores, *curve["Prediction"], *_goal(along, case, of.variable)])
+    along.show_scores([*scores, *curve["Prediction"], *_goal(along, case, change)])
 
 
 def local_fit(canvas: Canvas, case: Case, variable: str, reach: float) -> None:
-    """The surrogate's line is drawn within `reach` of the query, and continued faintly for as far again."""
+    """The shade extends `reach` to each side of the query, and the surrogate's line twice as far."""
     term = case.terms.set_index("Variable").loc[variable]
     value, slope = term["QueryValue"], term["Estimate"]
     note = f"The surrogate's slope is {number(slope, 3)}. All other inputs keep the query's values."
@@ -65,20 +68,21 @@ def _own_curve(along: Along, curve: pd.DataFrame, label: str, marker: str = "o")
     along.canvas.key("Query's value", diamond)
 
 
-def _goal(along: Along, case: Case, variable: str) -> Sequence[float]:
-    """Draw the goal, and the change of this input alone that reaches it. Return the scores drawn."""
-    suggestions = case.rows(SUGGESTIONS)
-    if suggestions.empty:
+def _change(case: Case, curve: pd.DataFrame) -> pd.DataFrame:
+    """The point, if any, at which the curve's input alone reaches the goal. It may be off the grid."""
+    rows = case.rows(SUGGESTIONS)
+    rows = rows[(rows["Variable"] == curve["Variable"].iloc[0]) & (rows["Variable2"] == "")]
+    return rows.assign(Number=rows["Value"].astype(float) if curve["Number"].count() else np.nan)
+
+
+def _goal(along: Along, case: Case, change: pd.DataFrame) -> Sequence[float]:
+    """Draw the goal and the change that reaches it, and return the scores drawn."""
+    if (suggestions := case.rows(SUGGESTIONS)).empty:
         return []
     side, goal = suggestions[["Side", "Goal"]].iloc[0]
-    along.canvas.key(
-        f"Goal: {side} {tick_label(goal)}", along.level_line(goal, color=GOAL, dashes=(3, 1.5), lw=1.3)
-    )
-    change = suggestions[(suggestions["Variable"] == variable) & (suggestions["Variable2"] == "")]
+    line = along.level_line(goal, color=GOAL, dashes=(3, 1.5), linewidth=1.3)
+    along.canvas.key(f"Goal: {side} {figure(goal)}", line)
     if len(change):
-        change = change.assign(Number=pd.to_numeric(change["Value"], errors="coerce"))
-        star = along.points(
-            change, "NewPrediction", marker="*", markersize=14, color=GOAL, mec="white", zorder=6
-        )
-        along.canvas.key("Smallest change", star)
+        star = along.points(change, "NewPrediction", marker="*", ms=14, color=GOAL, mec="white", zorder=6)
+        along.canvas.key("Reaches the goal", star)
     return [goal, *change["NewPrediction"]]

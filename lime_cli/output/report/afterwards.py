@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from lime_cli.output.folder import RECORD, FinishedRun, sha256
@@ -15,14 +15,14 @@ from lime_cli.output.record import WITHHELD
 from lime_cli.spec.outputs import Output
 
 
-def add_report(path: Path, queries: Sequence[str]) -> Path:
+def add_report(path: Path, queries: Sequence[str], note: Callable[[str], None]) -> Path:
     """Replace the folder's report in one step, while no run can write there."""
     FinishedRun(path)  # before anything is made in a folder that may not be a run's
-    with writing(path), OutputFolder(path, note=lambda _: None) as folder:
+    with writing(path), OutputFolder(path, note) as folder:
         run = FinishedRun(path)
         check_explained(run, queries)
         folder.check_room([REPORT], inputs=())
-        (staged,) = write_pictures(run, folder.staging, _wishes(run, queries))
+        (staged,) = write_pictures(run, folder.staging, _wishes(run, queries), note)
         _list_in_record(run, staged)
         return staged.replace(path / REPORT)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,32 +18,32 @@ from lime_cli.output.report.grids import short
 from lime_cli.output.report.query import Account
 from lime_cli.output.text import number
 
-# Bytes for the sections. The rest of the page is bounded by its numbers of rows, and keeps the whole under 5 MB.
+# The rest of the page has few rows and short cells, which keeps the whole under 5 MB.
 _SECTION_BYTES = 4_400_000
-_CHART_BYTES_OF_A_QUERY = 1_200_000
+_TABLE_BYTES = 40_000  # of one query, at a guess
 _DRAWN_IN_HTML = (("text",), ("image",))
 
 
 @dataclass(frozen=True)
-class Run:
+class Fitted:
     """The first few of some like sections, and how many did not fit."""
 
     sections: list[Markup]
     left_out: int
 
-    @property
-    def size(self) -> int:
-        return sum(len(section.encode()) for section in self.sections)
+
+def _size(sections: Iterable[Markup]) -> int:
+    return sum(len(section.encode()) for section in sections)
 
 
-def _fitting(sections: Iterable[Markup], count: int, room: float) -> Run:
+def _fitting(sections: Iterable[Markup], count: int, room: float) -> Fitted:
     """Sections are made one at a time, so that little is drawn in vain."""
     kept = []
     for section in sections:
-        if (room := room - len(section.encode())) < 0:
+        if (room := room - _size([section])) < 0:
             break
         kept.append(section)
-    return Run(kept, count - len(kept))
+    return Fitted(kept, count - len(kept))
 
 
 class Page:
@@ -59,13 +59,13 @@ class Page:
         self._templates.filters |= {"short": short, "number": number, "base64": _base64}
         self._parts: Any = self._templates.get_template("parts.html").module
 
-    def html(self, absent: Sequence[str] = ()) -> str:
-        """`absent` are queries that were asked for and have no explanation."""
+    def html(self) -> str:
         gallery, room = self._gallery, _SECTION_BYTES
         batch = _fitting(self._batches(), len(gallery.of_batch), room / 8)
-        room -= batch.size
+        room -= _size(batch.sections)
         model = _fitting(self._inputs(), len(gallery.of_model), room / 2 if gallery.queries else room)
-        queries = _fitting(self._queries(), len(gallery.of_cases), room - model.size)
+        room -= _size(model.sections)
+        queries = _fitting(self._queries(room), len(gallery.of_cases), room)
         return self._templates.get_template("report.html").render(
             subject=overview.subject(gallery.run),
             verdict=overview.verdict(gallery),
@@ -75,7 +75,7 @@ class Page:
             queries=queries,
             cases=[shown.case for shown in gallery.of_cases[: len(queries.sections)]],
             roles=gallery.queries,
-            absent=absent,
+            absent=gallery.absent,
             version=__version__,
         )
 
@@ -100,18 +100,22 @@ class Page:
                 item.summary, self._target(item.target), doubts, self._figures(charts)
             )
 
-    def _queries(self) -> Iterator[Markup]:
-        for place, shown in enumerate(self._gallery.of_cases, 1):
-            case = shown.case
-            yield self._parts.query(
-                place,
-                Account(case, self._gallery.information, self._gallery.score(case.target)),
-                self._target(case.target),
-                self._gallery.queries[case.query],
-                list(self._figures(chart for chart in shown.answers if chart.name not in _DRAWN_IN_HTML)),
-                _fitting(self._figures(shown.curves), len(shown.curves), _CHART_BYTES_OF_A_QUERY),
-                list(self._figures(shown.checks)),
+    def _queries(self, room: float) -> Iterator[Markup]:
+        """Curves get an even share of the room that is left, so the first queries crowd out no others."""
+        gallery = self._gallery
+        for place, shown in enumerate(gallery.of_cases):
+            answers = list(
+                self._figures(chart for chart in shown.answers if chart.name not in _DRAWN_IN_HTML)
             )
+            checks = list(self._figures(shown.checks))
+            share = room / (len(gallery.of_cases) - place) - _size([*answers, *checks]) - _TABLE_BYTES
+            curves = _fitting(self._figures(shown.curves), len(shown.curves), share)
+            case = shown.case
+            account = Account(case, gallery.information, gallery.score(case.target))
+            target, role = self._target(case.target), gallery.queries[case.query]
+            section = self._parts.query(place + 1, account, target, role, answers, curves, checks)
+            room -= _size([section])
+            yield section
 
 
 def _base64(content: bytes) -> str:

@@ -56,7 +56,7 @@ class Account:
     @cached_property
     def words(self) -> list[tuple[str, float, float]]:
         """Pieces of the text, each with its effect's share and its shading."""
-        pieces = parts.excerpt(self.case, _TEXT_LETTERS) if len(self.case.rows(tables.TEXTS)) else []
+        pieces = parts.excerpt(self.case, _TEXT_LETTERS) if self.case.kind == "text" else []
         lines = (
             ("\n".join(map(printable, text.expandtabs(1).replace("\r", "").split("\n"))), s)
             for text, s in pieces
@@ -66,7 +66,7 @@ class Account:
     @cached_property
     def image(self) -> bytes:
         """As a JPEG, which takes a fraction of the room."""
-        if self.case.rows(tables.IMAGES).empty:
+        if self.case.kind != "image":
             return b""
         Image.open(io.BytesIO(parts.outlined(self.case))).save(
             jpeg := io.BytesIO(), "JPEG", quality=88, subsampling=0

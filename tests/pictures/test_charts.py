@@ -1,0 +1,156 @@
+"""What the charts draw, against answers worked out from the model's formula."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_hex
+from pytest import approx
+
+from lime_cli.output.plots.ticks import round_ticks
+from tests.pictures.support import BONUS, QUERY, REFERENCE, drawn, linear, run
+
+ORANGE, BLUE, PURPLE, GREEN = "#d55e00", "#0072b2", "#6a3d9a", "#007a59"
+MEAN_BONUS = REFERENCE["area"].map(BONUS).mean()
+FROM_AVERAGE = {
+    "debt": 3 * (12 - REFERENCE["debt"].mean()),
+    "years": -3 * (6 - REFERENCE["years"].mean()),
+    "area": 4 - MEAN_BONUS,
+}
+
+
+def labels(axis):
+    return [label.get_text() for label in axis.get_ticklabels()]
+
+
+def bars(canvas):
+    return {
+        name: bar.get_width()
+        for name, bar in zip(labels(canvas.axes.yaxis), canvas.axes.patches, strict=True)
+    }
+
+
+def lines(canvas, colour=None, marker=None):
+    found = [line for line in canvas.axes.lines if len(line.get_xdata())]
+    found = [line for line in found if colour in (None, to_hex(line.get_color()))]
+    return [np.array(line.get_data(), dtype=float) for line in found if marker in (None, line.get_marker())]
+
+
+def test_contributions_are_centred_and_coloured_by_sign(full_run):
+    canvas = drawn(full_run, "contributions")
+    assert bars(canvas) == approx(
+        dict(zip(["debt = 12", "years = 6", "area = south"], FROM_AVERAGE.values(), strict=True))
+    )
+    colours = [to_hex(bar.get_facecolor()) for bar in canvas.axes.patches]
+    assert colours == [ORANGE if width > 0 else BLUE for width in bars(canvas).values()]
+    assert canvas.x_label.startswith("Centered")
+
+
+def test_the_sas_form_is_estimate_times_value_and_says_so(full_run):
+    canvas = drawn(full_run, "contributions", contributions="sas")
+    # The baseline level is west, so south is worth 6 and the intercept is 1 - 2.
+    assert list(bars(canvas).items()) == [
+        ("debt = 12", approx(36)),
+        ("years = 6", approx(-18)),
+        ("area = south", approx(6)),
+    ]
+    assert canvas.x_label.startswith("SAS")
+    assert "from -1" in canvas.note
+
+
+def test_a_hundred_inputs_share_fifteen_bars_that_add_up(tmp_path):
+    reference = pd.DataFrame(np.random.default_rng(1).normal(size=(30, 100))).add_prefix("x")
+    weights = np.arange(1, 101)
+    keys = {"referenceData": reference, "model": lambda rows: rows.to_numpy() @ weights, "sampleSize": 512}
+    found = bars(drawn(run(tmp_path, data=reference.head(1), **keys), "contributions"))
+    assert len(found) == 15
+    assert list(found)[-1] == "86 others"
+    assert sum(found.values()) == approx((reference.iloc[0] - reference.mean()) @ weights)
+
+
+def test_reasons_are_numbered_among_all_effects(full_run):
+    found = bars(drawn(full_run, "reasons"))
+    assert set(found) == {"1. debt", "2. area", "years"}
+    assert sum(found.values()) == approx(23 - linear(REFERENCE).mean())
+
+
+def test_partial_dependence_shows_the_average_and_a_rug(full_run):
+    canvas = drawn(full_run, "dependence", "debt")
+    ((debts, scores),) = lines(canvas)
+    assert scores == approx(1 + 3 * debts - 3 * REFERENCE["years"].mean() + MEAN_BONUS)
+    rug = [segment[0, 0] for segment in canvas.axes.collections[-1].get_segments()]
+    assert rug == approx(sorted(REFERENCE["debt"]))
+
+
+def test_levels_stand_as_points_beside_their_names(full_run):
+    canvas = drawn(full_run, "dependence", "area")
+    ((scores, places),) = lines(canvas)
+    names = [labels(canvas.axes.yaxis)[int(place)] for place in places]
+    assert dict(zip(names, scores - scores[0], strict=True)) == approx(BONUS)
+
+
+def test_a_heat_map_has_its_cells_where_its_labels_say(full_run):
+    axes = drawn(full_run, "dependence", "debt", "area").axes
+    debts, bonuses = np.array(labels(axes.xaxis), dtype=float), [[BONUS[name]] for name in labels(axes.yaxis)]
+    expected = 1 + 3 * debts - 3 * REFERENCE["years"].mean() + np.array(bonuses)
+    assert np.array(axes.images[0].get_array()) == approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("kind", ["what-if", "ice"])
+def test_a_querys_curve_shows_its_value_the_goal_and_the_way_there(full_run, kind):
+    canvas = drawn(full_run, kind, "debt")
+    ((debts, scores),) = lines(canvas, PURPLE, "o")
+    assert scores == approx(23 + 3 * (debts - 12))
+    assert lines(canvas, marker="D")[0].ravel() == approx([12, 23])
+    goal, ((debt,), (score,)) = lines(canvas, GREEN)
+    assert goal[1] == approx([18, 18])
+    assert 17 < score == approx(23 + 3 * (debt - 12)) and score < 18
+
+
+def test_the_local_fit_of_a_line_lies_on_it_within_the_shade(full_run):
+    canvas = drawn(full_run, "local-fit", "debt")
+    ((debts, scores),) = lines(canvas, ORANGE)
+    assert scores == approx(23 + 3 * (debts - 12))
+    shade, reach = canvas.axes.patches[0], REFERENCE["debt"].std() / math.sqrt(1 + 1 / 2**2)
+    ends = shade.get_patch_transform().transform(shade.get_path().vertices)[:, 0]
+    assert [ends.min(), ends.max()] == approx([12 - reach, 12 + reach])
+
+
+def test_the_sweep_of_a_line_is_level(full_run):
+    heights = [line[1] for line in lines(drawn(full_run, "sweep-estimates"))]
+    assert heights[0] == approx([3 * REFERENCE["debt"].std()] * 2)
+
+
+def test_clusters_show_opposite_slopes(tmp_path):
+    def opposed(rows):
+        return np.where(rows["area"] == "south", 2.0, -1.0) * rows["debt"]
+
+    wanted = {"variables": ["debt"], "clusters": 2, "nBins": 5}
+    canvas = drawn(
+        run(tmp_path, data=None, model=opposed, partialDependence=wanted, sampleSize=None), "clusters", "debt"
+    )
+    assert [np.polyfit(*line, 1)[0] for line in lines(canvas)] == approx([-1, 2])
+
+
+def test_a_missing_value_stands_apart_from_the_numbers(tmp_path):
+    gappy = REFERENCE.assign(debt=REFERENCE["debt"].mask(REFERENCE.index < 20))
+    keys = {"model": lambda rows: linear(rows.fillna({"debt": 50})), "whatIf": {"variables": ["debt"]}}
+    folder = run(tmp_path, data={"path": QUERY.assign(debt=np.nan), "id": "id"}, referenceData=gappy, **keys)
+    canvas = drawn(folder, "what-if", "debt")
+    assert labels(canvas.axes.xaxis)[-1] == "(missing)"
+    assert lines(canvas, marker="D")[0].ravel() == approx([canvas.axes.get_xticks()[-1], 23 + 3 * 38])
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "is_whole", "room", "expected"),
+    [
+        (0, 3e5, False, 300, ["0", "50k", "100k", "150k", "200k", "250k", "300k"]),
+        (0, 3e5, False, 110, ["0", "100k", "200k", "300k"]),
+        (-0.31, 0.11, False, 300, ["−0.3", "−0.2", "−0.1", "0", "0.1"]),
+        (-0.03, 1.03, True, 300, ["0", "1"]),
+        (7, 7, True, 300, ["7"]),
+    ],
+)
+def test_ticks_are_round_and_have_room(low, high, is_whole, room, expected):
+    assert list(round_ticks(low, high, is_whole, room).values()) == expected
