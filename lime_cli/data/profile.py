@@ -39,7 +39,7 @@ def profile(column: pd.Series, group: InputGroup, frequencies: Floats, weights: 
         return Nominal(str(column.name), distinct[order], shares[order], missing_share)
     if max(-distinct[0], distinct[-1]) > 1e150:
         raise DataError(
-            f"{column.name} has a huge reference value; if it stands for missing, list it in `missing`"
+            f"{column.name} has a huge reference value; if it means missing, list it in `missing`"
         )
     mean, count = float(shares @ distinct), frequencies[is_present].sum()
     variance = shares @ (distinct - mean) ** 2 * (count / (count - 1) if count > 1 else 1)

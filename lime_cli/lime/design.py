@@ -52,8 +52,9 @@ class Dense:
         return coefficients @ self.values
 
     def product(self, other: Block, weights: Floats | None) -> Floats:
-        if isinstance(other, Dense):
-            return (self.values if weights is None else self.values * weights) @ other.values.T
+        if other is self:  # the product of a matrix with itself costs half
+            scaled = self.values if weights is None else self.values * np.sqrt(weights)
+            return scaled @ scaled.T
         weighted = self._by_row if weights is None else self._by_row * weights[:, None]
         return np.asarray(np.add.reduce(other.sums(weighted)).T)
 

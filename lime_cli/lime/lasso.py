@@ -7,7 +7,7 @@ import numpy as np
 from lime_cli.rows import Bools, Floats, Ints
 
 # The path costs the cube of its length. Terms that are still out by then follow by their correlation.
-_MOST_STEPS = 400
+_MOST_STEPS = 100
 
 
 def entry_order(correlations: Floats, with_response: Floats, eligible: Bools) -> Ints:

@@ -66,7 +66,8 @@ class Spec(Section):
     seed: Annotated[int, Field(ge=-(2**63), lt=2**64)] = 1
     """The seed of all random draws."""
     exponential_kernel: Width | Literal["auto"] | None = None
-    """Kernel width in reference standard deviations, or `auto`. By default 0.75 x sqrt(number of inputs)."""
+    """Kernel width in reference standard deviations, or `auto` to choose one for each query. By default
+    0.75 x sqrt(number of inputs); for text and images, 0.25 in cosine distance."""
     mixed_distance_weight: Annotated[float, Field(ge=0, le=1e6)] = 1
     """The weight of a nominal mismatch in the squared distance."""
     sampling: Literal["sobol", "random", "reference"] = "sobol"
