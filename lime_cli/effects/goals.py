@@ -17,7 +17,7 @@ from lime_cli.errors import ModelError, listing
 from lime_cli.rows import Ints
 from lime_cli.setting import Batch, Setting
 from lime_cli.spec.effects import Direction, Goal, WhatIf
-from lime_cli.tables import SUGGESTIONS, Piece, joined
+from lime_cli.tables import FLAG_SEPARATOR, SUGGESTIONS, Piece, joined
 
 _NO_CHANGE: dict[str, Any] = {
     "Rank": 1,
@@ -60,6 +60,7 @@ class Suggestions:
         )
         queries = rows.pop("query")
         cases = {"QueryID": batch.ids[queries], "ModelPrediction": batch.predictions[queries, 0]}
+        rows["Flags"] = np.array([FLAG_SEPARATOR.join(doubts) for doubts in batch.flags], object)[queries]
         goal = {"Target": self.setting.targets[0], "Side": self._side, "Goal": self._goal.value}
         order = np.argsort(queries, kind="stable")
         return {SUGGESTIONS.name: {name: cells[order] for name, cells in spread(cases | goal | rows).items()}}

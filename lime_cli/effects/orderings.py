@@ -20,6 +20,7 @@ Players = Sequence[Sequence[str]]
 _MOST_CONTROLS = 10  # for one player
 _LEAST_SHARE = 0.03  # of rows with a level, for it to be a control
 _MOST_DEVIATIONS = 4
+_NO_SPREAD = 1e-6
 
 
 class Orderings:
@@ -101,8 +102,8 @@ class _Regression:
         count, offsets = len(controls), controls.mean(axis=0)
         basis, sizes, rotation = np.linalg.svd(controls - offsets, full_matrices=False)
         # The mean lies far outside of what the draws show in some directions, so those are not trusted.
-        strays = rotation @ offsets / sizes.clip(min=1e-300)
-        is_sound = (sizes > 1e-6) & (strays**2 * count < 1)
+        strays = rotation @ offsets / sizes.clip(min=_NO_SPREAD)
+        is_sound = (sizes > _NO_SPREAD) & (strays**2 * count < 1)
         self._basis = np.column_stack([np.full(count, count**-0.5), basis[:, is_sound]])
         self._weights = 1 / count - basis[:, is_sound] @ strays[is_sound]
         leverages = (self._basis**2).sum(axis=1)

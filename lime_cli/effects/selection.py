@@ -38,10 +38,6 @@ def query_analyses(setting: Setting, query_count: int) -> Iterator[Analysis]:
 
 
 def _check_score(setting: Setting, score: float, key: str) -> None:
-    if len(setting.targets) > 1:
-        raise setting.plan.refuse(
-            key, "this is for one score, and the model has more; name a predictedTarget"
-        )
     if setting.is_probability and not 0 < score < 1:
         raise setting.plan.refuse(key, f"{score:g} is not a probability between 0 and 1; write 20% as 0.2")
 

@@ -92,17 +92,20 @@ def _reasons(title: str, reasons: pd.DataFrame, gap: pd.Series) -> Iterator[str]
 
 def _goal(title: str, suggestions: pd.DataFrame) -> str:
     first = suggestions.iloc[0]
-    goal = (
-        f"The score is {number(first['ModelPrediction'])}, and the goal is {first['Side']} {first['Goal']:g}."
-    )
+    score, goal = _apart(first["ModelPrediction"], first["Goal"]), first["Goal"]
+    summary = f"The score is {score}, and the goal is {first['Side']} {goal:.12g}."
     if first["Outcome"] in ("met", "none"):
-        return "\n\n".join([printable(title), paragraph(f"{goal} {first['Text']}")])
-    ways = [
-        f"{text} The score is then {number(new)}."
-        for text, new in suggestions[["Text", "NewPrediction"]].to_numpy()
-    ]
-    lead = " Any one of these reaches it, the smallest change first:" if len(ways) > 1 else ""
-    return "\n\n".join([printable(title), paragraph(goal + lead), _bullets(ways)])
+        return "\n\n".join([printable(title), paragraph(f"{summary} {first['Text']}")])
+    changes = suggestions[["Text", "NewPrediction"]].to_numpy()
+    ways = [f"{text} The score is then {_apart(new, goal)}." for text, new in changes]
+    lead = " Each of these reaches it; the first is the smallest." if len(ways) > 1 else ""
+    return "\n\n".join([printable(title), paragraph(summary + lead), _bullets(ways)])
+
+
+def _apart(score: float, goal: float) -> str:
+    """With enough digits to show on which side of the goal the score lies."""
+    texts = (number(score, digits) for digits in range(4, 11))
+    return next((text for text in texts if float(text) != goal), number(score))
 
 
 def _bullets(sentences: list[str]) -> str:
