@@ -30,7 +30,8 @@ def write_pictures(
     from lime_cli.output.plots.gallery import Gallery
     from lime_cli.output.report.page import Page
 
-    gallery, written = Gallery(run, output), []
+    gallery = Gallery(run, output)
+    written: list[Path] = []
     if gallery.absent:  # by count, because ids may identify people
         note(f"The run did not explain {len(gallery.absent)} of the ids in output.queries.")
     if output.plots:

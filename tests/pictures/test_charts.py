@@ -77,10 +77,9 @@ def test_reasons_are_numbered_among_all_effects(full_run):
 
 def test_partial_dependence_shows_the_average_and_a_rug(full_run):
     canvas = drawn(full_run, "dependence", "debt")
-    ((debts, scores),) = lines(canvas)
+    (debts, scores), (rug, _) = lines(canvas)
     assert scores == approx(1 + 3 * debts - 3 * REFERENCE["years"].mean() + MEAN_BONUS)
-    rug = [segment[0, 0] for segment in canvas.axes.collections[-1].get_segments()]
-    assert rug == approx(sorted(REFERENCE["debt"]))
+    assert rug[::3] == approx(sorted(REFERENCE["debt"]))
 
 
 def test_levels_stand_as_points_beside_their_names(full_run):

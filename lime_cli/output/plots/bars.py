@@ -14,7 +14,6 @@ from lime_cli.output.text import number
 from lime_cli.tables import REASON_EFFECTS, REASON_GAPS, REASONS
 
 MOST_BARS = 15
-_PARTS = {"text": "words", "image": "regions"}
 
 
 def contributions(canvas: Canvas, case: Case, is_sas: bool) -> None:
@@ -22,7 +21,7 @@ def contributions(canvas: Canvas, case: Case, is_sas: bool) -> None:
     total, model = case.fidelity["ExplainerPrediction"], number(case.fidelity["ModelPrediction"])
     start = number(total - parts["Effect"].sum())
     if case.kind != "table":  # the two forms are the same, as a part is either there or not
-        origin, canvas.x_label = f"with no {_PARTS[case.kind]}", "Estimate for being present"
+        origin, canvas.x_label = "the intercept", "Estimate for being present"
     elif is_sas:
         origin, canvas.x_label = "the intercept", "SAS form: estimate × value"
     else:
@@ -49,7 +48,7 @@ def reasons(canvas: Canvas, case: Case) -> None:
 
 def _signed_bars(canvas: Canvas, labels: list[str], values: list[float]) -> None:
     """The largest come first. Zeros and those past the limit share the last bar, so all add up."""
-    kept = min(MOST_BARS - 1, np.count_nonzero(values))
+    kept = min(MOST_BARS - 1, sum(value != 0 for value in values))
     if len(labels) > kept + 1:
         labels = [*labels[:kept], f"{len(labels) - kept:,} others" if kept else f"All {len(labels):,}"]
         values = [*values[:kept], float(np.nansum(values[kept:]))]
@@ -74,7 +73,7 @@ def draw_bars(canvas: Canvas, labels: Sequence[str], values: Sequence[float], is
             ("axes fraction", "data"),
             "offset points",
             ha="right",
-            va="center",
+            va="center_baseline",
         )
     low, high = lengths.min(initial=0), lengths.max(initial=0)
     pad = 0.04 * (high - low) or 1

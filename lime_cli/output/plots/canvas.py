@@ -21,7 +21,7 @@ from lime_cli.output.plots import lettering
 from lime_cli.output.plots.lettering import SIZE, fitted, widest, wrapped
 from lime_cli.output.plots.ticks import round_ticks
 
-# Readers with any common colour blindness can tell these apart. No chart relies on colour alone.
+# The signs and the series take the Okabe-Ito colours, for colour-blind readers. Markers differ as well.
 RAISES, LOWERS = "#D55E00", "#0072B2"
 QUERY, OWN_VALUE, GOAL = "#6A3D9A", "#F0E442", "#007A59"
 INK, MUTED, FAINT, GRID = "#1B2430", "#586373", "#9AA5B4", "#E6E9EE"

@@ -34,7 +34,11 @@ def average(canvas: Canvas, of: Dependence, scores: pd.Series) -> None:
 def _rug(canvas: Canvas, numbers: pd.Series) -> None:
     shown = numbers.iloc[:: 1 + len(numbers) // 200]
     place = canvas.axes.get_xaxis_transform()
-    canvas.axes.vlines(shown, 0, 0.04, transform=place, color=MUTED, alpha=0.4, linewidth=0.7)
+    strokes = (
+        np.repeat(shown.to_numpy(), 3),
+        np.tile([0, 0.04, np.nan], len(shown)),
+    )  # one path is far smaller
+    canvas.axes.plot(*strokes, transform=place, scaley=False, color=MUTED, alpha=0.6, linewidth=0.6)
     canvas.key("Reference values", canvas.axes.plot([], [], "|", color=MUTED, markersize=7)[0])
 
 
