@@ -189,7 +189,7 @@ ICE = _table(
     "ICE Curves",
     Target=str,
     Variable=str,
-    Row=int,  # of the reference data
+    Row=int,  # of the reference data, counting from 1 the rows that have a weight
     Value=str,
     Number=float,
     Prediction=float,

@@ -75,10 +75,10 @@ def mix(is_own: Bools, own: Column, other: Column) -> Column:
 
 
 def draw(weights: Floats, count: int, generator: np.random.Generator) -> Ints:
-    """Rows in proportion to their weights, evenly along their order: none is drawn more often than it must."""
+    """Rows in proportion to their weights, evenly along their order: none repeats more than it must."""
     edges = np.cumsum(weights)
     marks = (np.arange(count) + generator.random()) / count * edges[-1]
-    return np.minimum(np.searchsorted(edges, marks, side="right"), len(edges) - 1)
+    return np.asarray(np.minimum(np.searchsorted(edges, marks, side="right"), len(edges) - 1))
 
 
 def refused_when_missing(setting: Setting, query: Rows | None = None) -> frozenset[str]:

@@ -14,7 +14,7 @@ _MOST_ROWS_FOR_EACH_QUERY = 10_000
 
 
 class Baseline:
-    """Columns that are not inputs keep the query's values. If there are none, all queries share one baseline."""
+    """Columns that are not inputs keep the query's values. Without any, all queries share a baseline."""
 
     def __init__(self, setting: Setting, cutoff: Cutoff | None, query: Rows) -> None:
         """Any query will do: it only shows which columns there are."""
@@ -54,7 +54,7 @@ class Baseline:
         order = np.argsort(distances)
         covered = np.cumsum(self.setting.weights[places][order])
         reach = distances[order[np.searchsorted(covered, cutoff.share * covered[-1] * (1 - 1e-12))]]
-        return places[distances <= reach + 1e-12 * np.abs(scores).max()]
+        return np.asarray(places[distances <= reach + 1e-12 * np.abs(scores).max()])
 
 
 def _held_columns(setting: Setting, query: Rows) -> set[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,10 +16,11 @@ from lime_cli.data.inputs import Input
 from lime_cli.effects.association import Associations
 from lime_cli.effects.background import Sample, refused_when_missing, rows_per_call, score, usable_rows
 from lime_cli.effects.grids import Grid, find_input, labels, listed_grid, numbers, spread_grid
+from lime_cli.effects.means import RunningMean
 from lime_cli.effects.pieces import spread
 from lime_cli.effects.shapes import Shapes
 from lime_cli.errors import ModelError
-from lime_cli.rows import Floats, Ints, Rows
+from lime_cli.rows import Floats, Ints
 from lime_cli.setting import Setting
 from lime_cli.spec import limits
 from lime_cli.spec.effects import PartialDependence
@@ -47,8 +49,8 @@ class Dependence:
         self._inputs: dict[str, Input] = {}
         self._entries = list(dict.fromkeys(self._find_entries()))
         self._listed = {grid.name: grid for grid in self._listed_grids()}
-        self._spread = [[self._grid(name, len(entry)) for name in entry] for entry in self._entries]
-        self._points = [math.prod(map(len, grids)) for grids in self._spread]
+        self._grids = [[self._grid(name, len(entry)) for name in entry] for entry in self._entries]
+        self._points = [math.prod(map(len, grids)) for grids in self._grids]
         if max(self._points) > limits.PAIR_POINTS:
             message = f"a pair may have at most {limits.PAIR_POINTS:,} grid points; lower nBins or list fewer"
             raise setting.plan.refuse(_KEY, message)
@@ -60,7 +62,7 @@ class Dependence:
     def tables(self) -> Mapping[str, Piece]:
         """Rows go by target, and then by input."""
         pieces: dict[str, list[Piece]] = {}
-        results = [self._curves([self._with_missing(grid) for grid in grids]) for grids in self._spread]
+        results = [self._curves([self._with_missing(grid) for grid in grids]) for grids in self._grids]
         for target in range(len(self.setting.targets)):
             for curves in results:
                 for name, piece in self._describe(curves, target):
@@ -128,29 +130,19 @@ class Dependence:
 
     def _curves(self, grids: list[Grid]) -> _Curves:
         """Sums are kept block by block, so memory does not grow with the sample."""
-        sample, shown = self._sample, []
-        shares = sample.weights / sample.weights.sum()
-        squares = shares**2 / sample.frequencies
-        mean: Any = 0
-        first: Any = 0
-        second: Any = 0
-        origin = None
-        for block, scores in self._blocks(grids):
-            origin = scores[0].copy() if origin is None else origin  # keeps the squares small
-            shown.append(scores[np.isin(np.arange(block.start, block.start + len(scores)), self._shown)])
-            offsets = scores - origin
-            mean += np.tensordot(shares[block], offsets, 1)
-            first += np.tensordot(squares[block], offsets, 1)
-            second += np.tensordot(squares[block], offsets**2, 1)
-        count = sample.frequencies.sum()
-        variance = (second - 2 * mean * first + mean**2 * squares.sum()).clip(min=0)
-        error = np.sqrt(variance * (count / (count - 1) if count > 1 else np.nan))
-        return _Curves(grids, origin + mean, error, np.concatenate(shown))
+        sample, blocks, shown = self._sample, self._blocks(grids), []
+        first = next(blocks)
+        running = RunningMean(sample.weights, sample.frequencies, first[1][0])
+        is_shown = np.isin(np.arange(len(sample)), self._shown)
+        for block, scores in itertools.chain([first], blocks):
+            running.add(block, scores)
+            shown.append(scores[is_shown[block]])
+        return _Curves(grids, running.mean, running.error, np.concatenate(shown))
 
     def _blocks(self, grids: list[Grid]) -> Iterator[tuple[slice, Floats]]:
         points = _points(grids)
         varied = {grid.name: grid.column(places) for grid, places in zip(grids, points, strict=True)}
-        rows: Rows = self._sample.rows.vary(points.shape[1], varied)
+        rows = self._sample.rows.vary(points.shape[1], varied)
         step = max(1, rows_per_call(self.setting) // points.shape[1])
         for start in range(0, len(self._sample), step):
             block = slice(start, start + step)

@@ -47,7 +47,8 @@ class Suggestions:
         except ModelError as error:
             raise ModelError(f"The search for the goal failed. {error}") from error
         names = listing(item.name for item in self._moves)
-        none = f"No change to one{' or two' * (len(self._moves) > 1)} of {names} was found that reaches the goal."
+        some = "one or two of " if len(self._moves) > 1 else ""
+        none = f"No change to {some}{names} was found that reaches the goal."
         unhelped = np.setdiff1d(np.flatnonzero(~is_met), np.concatenate([c.queries for c in found]))
         rows = dict(
             joined(

@@ -64,7 +64,7 @@ class Grid:
 
 def labels(values: Floats | Objects) -> Objects:
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    return np.array([label(value) for value in distinct], dtype=object)[codes]
+    return np.asarray(np.array([label(value) for value in distinct], dtype=object)[codes])
 
 
 def numbers(values: Floats | Objects) -> Floats:
@@ -94,19 +94,23 @@ def _uniform(item: Interval, count: int) -> Floats:
     values = np.linspace(low, high, count)
     if item.is_whole and np.ceil(low) <= np.floor(high):
         values = np.round(values).clip(np.ceil(low), np.floor(high))
-    return np.unique(values) + 0.0  # rounding can give -0
+    return _distinct(values)
 
 
 def _quantiles(item: Interval, count: int) -> Floats:
-    """The middles of equal bins. A value that would fill many bins gets one, and the others share the rest."""
+    """The middles of equal bins. A value that would fill many gets one, and the others share the rest."""
     values, places = np.unique(item.legal(item.values), return_inverse=True)
     if len(values) <= count:
-        return np.asarray(values + 0.0)
+        return _distinct(values)
     shares = np.bincount(places, item.shares)
     # The size of a bin if the k commonest values had one each, for every k. The smallest is the right one.
     sizes = np.cumsum(np.sort(shares))[::-1][:count] / np.arange(count, 0, -1)
     edges = np.cumsum(np.minimum(shares, sizes.min()))
-    return np.unique(values[np.searchsorted(edges, (np.arange(count) + 0.5) / count * edges[-1])]) + 0.0
+    return _distinct(values[np.searchsorted(edges, (np.arange(count) + 0.5) / count * edges[-1])])
+
+
+def _distinct(values: Floats) -> Floats:
+    return np.asarray(np.unique(values) + 0.0)  # rounding can give -0
 
 
 def listed_grid(item: Input, texts: Sequence[str]) -> Grid:

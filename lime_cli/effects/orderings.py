@@ -1,8 +1,8 @@
 """The draws that all queries share, and how they are averaged.
 
-A draw is a reference row and an ordering of the players (inputs, or groups of them). Going from the row to the
-query, one player at a time, credits each with a step of the score. The ordering is also walked in reverse,
-which is exact for any interaction of two players.
+A draw is a reference row and an ordering of the players (inputs, or groups of them). Going from the row to
+the query, one player at a time, credits each with a step of the score. The ordering is also walked in
+reverse, which is exact for any interaction of two players.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ class Orderings:
         # The score with the first k players from the query, less the score with only the others from it.
         contrasts = np.concatenate([-gap, self._contrasts(queries, block), gap], axis=3)
         steps = np.diff(contrasts).reshape(*gap.shape[:2], -1) / 2
-        return steps.take(turns.T + np.arange(len(rows)) * len(self.players), axis=2)
+        return np.asarray(steps.take(turns.T + np.arange(len(rows)) * len(self.players), axis=2))
 
     def _contrasts(self, queries: Rows, block: slice) -> Floats:
         setting, turns = self.baseline.setting, self._turns[block]

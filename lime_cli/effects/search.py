@@ -1,4 +1,4 @@
-"""The search for the smallest change that reaches a goal: first over a grid, then ever closer around the best."""
+"""The search for the smallest change that reaches a goal: over a grid, then closer around the best."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class Search:
         self.own = np.column_stack([item.own(rows) for item in moves])
 
     def run(self, queries: Ints) -> tuple[Changes, Changes]:
-        """For each input that is enough alone, its smallest change; and for the other queries the best pair."""
+        """The smallest change of each input that is enough alone, and for other queries the best pair."""
         inputs = np.repeat(np.arange(len(self.moves)), [len(item.candidates) for item in self.moves])
         values = np.concatenate([item.candidates for item in self.moves])
         repeated = (np.tile(cells, len(queries))[:, None] for cells in (inputs, values))
@@ -82,7 +82,7 @@ class Search:
         for place, item in enumerate(self.moves):
             is_its = inputs == place
             sizes[is_its] = item.distance(own[is_its], values[is_its])
-        return np.asarray(np.sqrt((sizes**2).sum(axis=1)))
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", sizes, sizes)))
 
     def _allowed(self, queries: Ints, inputs: Ints, values: Floats) -> Changes:
         distances = self._distances(queries, inputs, values)
@@ -92,9 +92,9 @@ class Search:
     def _score(self, changes: Changes) -> Changes:
         rows, varied = self.rows.take(changes.queries), {}
         for place, item in enumerate(self.moves):
-            is_its = changes.inputs == place
-            values = item.column(np.where(is_its, changes.values, 0).sum(axis=1))
-            varied[item.name] = mix(~is_its.any(axis=1, keepdims=True), rows.columns[item.name], values)
+            is_first, is_last = changes.inputs[:, 0] == place, changes.inputs[:, -1] == place
+            values = item.column(np.where(is_first, changes.values[:, 0], changes.values[:, -1] * is_last))
+            varied[item.name] = mix(~(is_first | is_last)[:, None], rows.columns[item.name], values)
         return replace(changes, scores=score(self.setting, rows.vary(1, varied))[:, 0, 0])
 
     def _groups(self, changes: Changes) -> Ints:
@@ -120,7 +120,7 @@ class Search:
         table = table[np.unique(tried.queries)]
         first, second = np.triu_indices(len(self.moves), 1)
         both = np.stack(np.broadcast_arrays(table[:, first, :, None], table[:, second, None]), axis=-1)
-        both = both[(both >= 0).all(axis=-1)]
+        both = both[(both[..., 0] >= 0) & (both[..., 1] >= 0)]
         distances = np.hypot(*tried.distances[both].T)
         queries = tried.queries[both[:, 0]]
         return self._score(
@@ -128,7 +128,7 @@ class Search:
         )
 
     def _refine(self, best: Changes) -> Changes:
-        """Look for a smaller change around each one, until the steps are finer than is worth telling apart."""
+        """Look for a smaller change around each one, in ever finer steps."""
         best = self._nearest(best)  # in the order that it keeps from now on
         steps = np.array([item.step for item in self.moves])[best.inputs]
         radii = np.array([item.unit for item in self.moves])[best.inputs] * best.distances[:, None]

@@ -23,7 +23,7 @@ class Shapes:
 
     @property
     def _centred(self) -> Floats:
-        return self.curves - self.curves.mean(axis=1, keepdims=True)
+        return np.asarray(self.curves - self.curves.mean(axis=1, keepdims=True))
 
     @property
     def _rounding(self) -> float:
@@ -61,4 +61,4 @@ class Shapes:
         count = min(most, len(np.unique(shapes, axis=0)))
         means = KMeans(count, n_init=4, random_state=generator.integers(2**31))
         found = means.fit_predict(shapes, sample_weight=self.shares)
-        return np.argsort(np.argsort(-np.bincount(found, self.shares), kind="stable"))[found] + 1
+        return np.asarray(np.argsort(np.argsort(-np.bincount(found, self.shares), kind="stable"))[found] + 1)

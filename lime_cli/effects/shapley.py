@@ -24,7 +24,7 @@ class Effects:
 
     @property
     def errors(self) -> Floats:
-        return np.sqrt(np.diagonal(self.covariance, axis1=2, axis2=3).clip(min=0))
+        return np.asarray(np.sqrt(np.diagonal(self.covariance, axis1=2, axis2=3).clip(min=0)))
 
     def adding_up_to(self, gaps: Floats) -> Effects:
         """The true total is known. Its error goes to the effects as their errors go with it."""
@@ -67,11 +67,11 @@ class Ranking:
     @cached_property
     def _leads(self) -> tuple[Floats, Floats]:
         """How far each place is ahead of the next, and the margin of error of that."""
-        queries, targets, _ = np.indices(self.players.shape, sparse=True)
+        queries, targets = np.indices(self.players.shape[:2])[..., None]
         this, following = self.players[..., :-1], self.players[..., 1:]
 
         def covariance(first: Ints, second: Ints) -> Floats:
-            return self._covariance[queries, targets, first, second]
+            return np.asarray(self._covariance[queries, targets, first, second])
 
         variance = covariance(this, this) + covariance(following, following) - 2 * covariance(this, following)
         last = np.zeros((*self.players.shape[:2], 1))
@@ -87,7 +87,7 @@ class Ranking:
     @property
     def decides(self) -> Bools:
         """The places whose order decides which reason is first, and which is left out."""
-        return (self.ranks == 1) | (self.ranks == self._count)
+        return np.asarray((self.ranks == 1) | (self.ranks == self._count))
 
     def doubts(self) -> tuple[Bools, Bools]:
         """For each query, whether more draws could settle its first reason, and which others it has."""

@@ -22,7 +22,7 @@ _HEADINGS = {
 
 
 def dependence(tables: Mapping[str, pd.DataFrame]) -> str:
-    """For each target the inputs whose curves move most, and the first few curves. Empty if there are none."""
+    """For each target the inputs whose curves move most, and the first few of those curves."""
     if DEPENDENCE_SUMMARY.name not in tables:
         return ""
     by_target = tables[DEPENDENCE_SUMMARY.name].groupby("Target", sort=False)

@@ -79,8 +79,6 @@ class WhatIf(Section):
 class Cutoff(Section):
     """The reference rows whose scores lie nearest to a cut-off."""
 
-    shorthand = "cutoff"
-
     cutoff: float
     """The score that divides accepted from declined, on the spec's scale."""
     share: Annotated[float, Field(gt=0, le=1)] = 0.05

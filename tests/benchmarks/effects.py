@@ -166,7 +166,7 @@ def main():
         },
     )
     show(
-        f"Reasons at no more than shap's error: {QUERIES} declined customers, {BACKGROUND_ROWS} reference rows",
+        f"Reasons within shap's error: {QUERIES} declined customers, {BACKGROUND_ROWS} reference rows",
         reasons_row,
         inputs,
         {

@@ -96,7 +96,7 @@ def test_bounds_and_unlisted_inputs_hold_and_none_is_said_plainly():
     keys = {"input": [{"variables": "a", "min": 5}, "b"]}
     found = suggest(lambda r: r.a + r.b, {"a": [8.0], "b": 3.0}, {"below": 7}, keys=keys, variables="a")
     assert (found.Outcome.item(), found.Variable.item()) == ("none", "")
-    assert found.Text.item().startswith("No change to one of a was found")
+    assert found.Text.item().startswith("No change to a was found")
 
 
 def test_a_count_moves_in_whole_steps_and_must_pass_the_goal_not_touch_it():
@@ -162,3 +162,28 @@ def test_a_goal_is_one_targets_probability():
         suggest(model, EVEN[:1], {"below": 20}, keys={"predictedTarget": 1})
     with pytest.raises(SpecError, match="name one predictedTarget"):
         suggest(model, EVEN[:1], {"below": 0.2}, keys={"predictedTarget": [0, 1]})
+
+
+def test_dates_truth_values_and_dummy_columns_vary_as_levels():
+    reference = pd.DataFrame(
+        {
+            "day": pd.to_datetime(["2020-01-01", "2021-06-01", None, "2021-06-01"]),
+            "owner": [True, False, False, False],
+            "u": [1, 0, 0, 1],
+            "v": [0, 1, 1, 0],
+        }
+    )
+    keys = {"input": ["day", "owner", {"variables": ["u", "v"], "oneHot": "kind"}], "reasons": {}}
+    options = {"variables": ["day", "owner", "kind"], "goal": {"below": 6.5}}
+
+    def model(rows):
+        return (rows.day.dt.year == 2020) + 2.0 * rows.owner + 4 * rows.u + 8 * (rows.u + rows.v - 1)
+
+    result = run(model, reference, reference[:1], whatIf=options, partialDependence={}, **keys)
+    assert list(result["suggestions"].Text) == [
+        "Change day from 2020-01-01 to 2021-06-01.",
+        "Change owner from True to False.",
+        "Change kind from u to v.",
+    ]
+    np.testing.assert_allclose(result["reasons"].Effect, [2, 1.5, 0.75])
+    assert list(result["what_if"].Prediction) == [7, 6, 6, 5, 7, 7, 3]
