@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import pickle
 import threading
 import time
@@ -87,7 +88,13 @@ class Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._client.close()
+        # A client that is closed while it looks for a lost scheduler logs a traceback.
+        log = logging.getLogger("distributed.client")
+        was_disabled, log.disabled = log.disabled, True
+        try:
+            self._client.close()
+        finally:
+            log.disabled = was_disabled
 
     @property
     def window(self) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from lime_cli.data.queries import Queries
@@ -12,8 +11,6 @@ from lime_cli.job import Job
 from lime_cli.output.files import Encoded
 from lime_cli.output.summary import Digest
 from lime_cli.tables import REJECTED
-
-_HEAP_BYTES = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -35,9 +32,6 @@ class Work:
 
     def prepare(self) -> str:
         """Load and compile the model. Returns the scoring path, which must be the same in every process."""
-        # Once glibc has freed a block this large, it keeps memory for reuse. Otherwise it hands each
-        # chunk's arrays back to the system, and the next chunk pays a fault for every page.
-        np.empty(_HEAP_BYTES, np.uint8)
         return self.job.scoring[0].path
 
     def __call__(self, queries: Queries) -> Outcome:

@@ -47,7 +47,8 @@ def csv_rows(frame: pd.DataFrame) -> bytes:
         return b""
     blocks: list[NDArray[Any]] = []
     for is_float, arrays in groupby((values.to_numpy() for _, values in frame.items()), _is_float):
-        blocks += [np.column_stack([*arrays])] if is_float else arrays
+        neighbours = list(arrays)
+        blocks += [np.column_stack(neighbours)] if is_float else neighbours
     ends = "," * (len(blocks) - 1) + "\n"
     fields: list[list[str]] = []
     for block, end in zip(blocks, ends, strict=True):

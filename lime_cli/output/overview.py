@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -20,6 +21,7 @@ from lime_cli.tables import (
 )
 
 _MOST_ROWS = 20
+_MODELS_WORDS = re.compile(r"(The model failed: \w+).*", re.DOTALL)
 _HEADINGS = {
     "MeanAbsCenteredContribution": "Mean Absolute\nCentered Contribution",
     "MeanCenteredContribution": "Mean Centered\nContribution",
@@ -34,8 +36,11 @@ def overview(tables: console.Tables, record: Record) -> str:
     if FIDELITY.name in tables:
         parts.append(few_queries(tables))
     elif INFORMATION.name in tables:
-        parts += [console.information(tables), *_summary(tables), _rejections(tables[REJECTED.name])]
-        parts.append(_more(rows["rejected"] - len(tables[REJECTED.name]), REJECTED.name))
+        # This is what a nightly job logs, and the model's own words may quote a row.
+        rejected = tables[REJECTED.name]
+        rejected = rejected.assign(Cause=[_MODELS_WORDS.sub(r"\1", cause) for cause in rejected["Cause"]])
+        parts += [console.information(tables), *_summary(tables), _rejections(rejected)]
+        parts.append(_more(rows["rejected"] - len(rejected), REJECTED.name))
     parts.append(answers.dependence(tables))
     if INFORMATION.name in tables and rows["read"] != 1:
         parts.append(

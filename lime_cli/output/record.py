@@ -59,7 +59,9 @@ def image_hashes(opened: Opened) -> dict[str, str]:
 def split_spec(plan: RunPlan) -> tuple[dict[str, Any], dict[str, Any]]:
     """The spec with its plain defaults written out, and apart the keys that run.json must not hold."""
     filled = plan.spec.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if plan.spec.sampling == "reference":  # there, to give a sample size is to ask for a limit
+    if plan.spec.kind != "table":  # the others may not even be written there
+        filled = {key: filled[key] for key in ("sampleSize", "seed", "selection", "scale")}
+    elif plan.spec.sampling == "reference":  # there, to give a sample size is to ask for a limit
         del filled["sampleSize"]
     spec = {key: value for key, value in filled.items() if not isinstance(value, dict | list)}
     spec |= plan.resolved()

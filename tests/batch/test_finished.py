@@ -82,6 +82,18 @@ def test_replay_follows_a_moved_file_and_notices_a_changed_one(project):
     assert allowed.exit_code == 1 and "Estimate differs by up to" in allowed.output
 
 
+def test_replay_works_on_text(project):
+    (project.folder / "model.py").write_text("def score(rows): return rows['name'].str.count('bad')")
+    project.data = pd.DataFrame({"name": ["a bad day", "bad, bad luck"]})
+    project.save()
+    spec = {"data": project.folder / "data.csv", "input": {"variables": "name", "level": "text"}}
+    result = lime_cli.run(
+        {**spec, "model": {"code": project.folder / "model.py", "function": "score"}}, out=project.out
+    )
+    assert (result.summary["Level"][0], result.summary["LeadShare"][0]) == ("bad", 1)
+    assert invoke("replay", project.out, "--query", 2).exit_code == 0
+
+
 def test_replay_asks_for_what_was_in_memory(tmp_path):
     ran = invoke("replay", linear_run(tmp_path, 1, 1), "--query", "c")
     assert ran.exit_code == 2 and "in memory" in ran.output

@@ -105,7 +105,7 @@ def test_a_full_disk_resumes(project, unbroken):
 
 @needs_two_cores
 def test_a_dead_worker_is_replaced_and_none_outlives_its_parent(project, unbroken):
-    parent = project.start("nThreads=2", pause=0.4)
+    parent = project.start("nThreads=2", pause=1)
     first = worker_of(project, parent.pid)
     os.kill(first, signal.SIGKILL)
     second = until(lambda: next((pid for pid, _ in project.calls() if pid not in (parent.pid, first)), None))
@@ -126,7 +126,7 @@ def test_a_script_without_a_main_guard_gets_the_same_bytes_from_two_cores(projec
     script.write_text(
         "import lime_cli\nprint(len(lime_cli.run('spec.yaml', ['nThreads=2'], 'out').explainer_fidelity))"
     )
-    options = {"cwd": project.folder, "env": os.environ | {"PAUSE": "0.5"}, "text": True}
+    options = {"cwd": project.folder, "env": os.environ | {"PAUSE": "1"}, "text": True}
     ran = subprocess.run([sys.executable, script], capture_output=True, check=True, **options)
     assert (ran.stdout, ran.stderr) == (f"{ROWS}\n", "")
     assert len({pid for pid, _ in project.calls()}) == 2 and len(project.calls()) == 32
