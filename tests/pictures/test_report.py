@@ -134,6 +134,11 @@ RUNS = {
         "years and debt",
         ["Partial dependence on years and debt"],
     ),
+    "a curve of an input that the surrogate lacks": (
+        {"input": ["area"], "whatIf": {"variables": ["debt"]}},
+        "Query q",
+        ["Contributions: query q", "What if debt changed: query q"],
+    ),
     "bins": (
         {"representation": "bins", "input": ["debt"]},
         "debt > ",

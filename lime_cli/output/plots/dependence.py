@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 import pandas as pd
-from matplotlib.colors import LinearSegmentedColormap
 
 from lime_cli.output.plots.along import Along
-from lime_cli.output.plots.canvas import FAINT, INK, MARKERS, MUTED, RAISES, SERIES, WIDTH, Canvas
+from lime_cli.output.plots.canvas import FAINT, INK, MARKERS, MUTED, SERIES, Canvas
 from lime_cli.output.plots.curves import Dependence
-from lime_cli.output.plots.lettering import fitted, plain_number, widest
-
-_HEAT = LinearSegmentedColormap.from_list("heat", ["#FFF6EC", "#F6B071", RAISES, "#5C2300"])
 
 
 def average(canvas: Canvas, of: Dependence, scores: pd.Series) -> None:
@@ -71,55 +65,3 @@ def clusters(canvas: Canvas, of: Dependence) -> None:
         line.set_markersize(5)
         canvas.key(f"Group {cluster}: {mean['Weight'].iloc[0]:.0%} of rows", line)
     along.show_scores([*of.curves["CenteredPrediction"], *of.clusters["Mean"]])
-
-
-def heat_map(canvas: Canvas, pair: pd.DataFrame) -> None:
-    """Every grid point gets a cell of one size, so that crowded values stay visible."""
-    first, second = pair[["Variable", "Variable2"]].iloc[0]
-    note = f"Darker is a higher average {canvas.score}. Each cell is one point of the grid."
-    canvas.heading(f"Partial dependence on {first} and {second}", note)
-    across, up = _cell_labels(pair, "Value", "Number"), _cell_labels(pair, "Value2", "Number2")
-    scores = pair["MeanPrediction"].to_numpy().reshape(len(across), len(up))
-    if pair["Number"].isna().all() and (
-        pair["Number2"].notna().any() or len("".join(across)) > len("".join(up))
-    ):
-        first, second, across, up, scores = second, first, up, across, scores.T  # long names fit at the side
-    axes, canvas.x_label, canvas.y_label, canvas.right = canvas.axes, first, second, 62
-    canvas.height = float(np.clip(12 * len(up), 110, 252))
-    are_levels = pair[["Number", "Number2"]].isna().all().any()  # which read downwards
-    cells = axes.imshow(
-        scores.T, cmap=_HEAT, origin="upper" if are_levels else "lower", aspect="auto", interpolation="none"
-    )
-    axes.set_yticks(*_some_ticks([fitted(label, 90) for label in up], canvas.height // 12))
-    _cross_ticks(
-        canvas,
-        across,
-        WIDTH - canvas.right - min(90, widest(up)) - 14,
-        is_interval=pair[["Number", "Number2"]].notna().any(axis=None),
-    )
-    scale = canvas.figure.colorbar(cells, cax=axes.inset_axes((1.03, 0, 0.035, 1)))
-    scale.outline.set_visible(False)
-    canvas.numbers(scale.ax.yaxis)
-
-
-def _cell_labels(pair: pd.DataFrame, value: str, as_number: str) -> list[str]:
-    points = pair[[value, as_number]].drop_duplicates(value).itertuples(index=False)
-    return [text if math.isnan(x) else plain_number(x) for text, x in points]
-
-
-def _cross_ticks(canvas: Canvas, labels: list[str], room: float, is_interval: bool) -> None:
-    """Some of the numbers, or all levels, upright if they do not fit side by side."""
-    fitting = max(1, room // (widest(labels) + 4))
-    if is_interval or len(labels) <= fitting:
-        canvas.axes.set_xticks(*_some_ticks(labels, fitting))
-        return
-    places, shown = _some_ticks([fitted(label, 90) for label in labels], room // 9)
-    canvas.axes.set_xticks(places, shown, rotation=90)
-    canvas.below = widest(shown) + 4
-
-
-def _some_ticks(labels: list[str], most: float) -> tuple[range, list[str]]:
-    """Evenly spaced labels that end with the last, which may be the missing point."""
-    step = math.ceil(len(labels) / most)
-    places = range((len(labels) - 1) % step, len(labels), step)
-    return places, [labels[place] for place in places]

@@ -11,7 +11,7 @@ import pandas as pd
 from lime_cli import tables
 from lime_cli.lime.kernel import narrowed
 from lime_cli.output.folder import FinishedRun
-from lime_cli.output.plots import bars, batch, dependence, parts, sweep, what_if
+from lime_cli.output.plots import bars, batch, dependence, heat, parts, sweep, what_if
 from lime_cli.output.plots.canvas import Canvas, Chart
 from lime_cli.output.plots.case import Case
 from lime_cli.output.plots.choice import chosen_queries
@@ -85,7 +85,7 @@ class Gallery:
         if of.is_pair:
             yield (
                 ("dependence", of.variable, of.summary["Variable2"]),
-                partial(dependence.heat_map, pair=of.average),
+                partial(heat.heat_map, pair=of.average),
             )
             return
         yield (
@@ -127,8 +127,9 @@ class Gallery:
 
     def _curves(self, case: Case) -> Iterator[Sketch]:
         """What-if curves, and the local fit along the inputs that contribute most."""
-        varied, what = set(case.rows(tables.WHAT_IF)["Variable"]), self._spec.get("whatIf")
-        ranked = [name for name in case.contributions("CenteredContribution").index if name in varied]
+        varied, what = case.rows(tables.WHAT_IF)["Variable"].unique().tolist(), self._spec.get("whatIf")
+        ranks = {name: rank for rank, name in enumerate(case.contributions("CenteredContribution").index)}
+        ranked = sorted(varied, key=lambda name: ranks.get(name, len(ranks)))  # the surrogate may lack some
         most = _LEADING_INPUTS if what is None else len(varied) if what.get("variables") else _UNLISTED_INPUTS
         to_goal = [name for name in case.rows(tables.SUGGESTIONS)["Variable"] if name in varied]
         reaches = self._reaches(case, ranked[:_LEADING_INPUTS])

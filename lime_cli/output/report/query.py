@@ -15,7 +15,6 @@ from lime_cli.output.report.grids import Grid, grid, heading
 from lime_cli.output.text import number, printable
 
 _TEXT_LETTERS = 6000
-_MOST_LINES = 10
 
 
 class Account:
@@ -47,30 +46,25 @@ class Account:
 
     @property
     def reasons(self) -> list[dict[str, object]]:
-        return list(self.case.rows(tables.REASONS).head(2 * _MOST_LINES).to_dict("records"))
+        return list(self.case.rows(tables.REASONS).to_dict("records"))
 
     @cached_property
     def suggestions(self) -> list[dict[str, object]]:
-        return list(self.case.rows(tables.SUGGESTIONS).head(_MOST_LINES).to_dict("records"))
+        return list(self.case.rows(tables.SUGGESTIONS).to_dict("records"))
 
     @cached_property
     def words(self) -> list[tuple[str, float, float]]:
         """Pieces of the text, each with its effect's share and its shading."""
         pieces = parts.excerpt(self.case, _TEXT_LETTERS) if self.case.kind == "text" else []
-        lines = (
-            ("\n".join(map(printable, text.expandtabs(1).replace("\r", "").split("\n"))), s)
-            for text, s in pieces
-        )
-        return [(text, share, parts.opacity(share)) for text, share in lines]
+        return [(_with_line_breaks(text), share, parts.opacity(share)) for text, share in pieces]
 
     @cached_property
     def image(self) -> bytes:
         """As a JPEG, which takes a fraction of the room."""
         if self.case.kind != "image":
             return b""
-        Image.open(io.BytesIO(parts.outlined(self.case))).save(
-            jpeg := io.BytesIO(), "JPEG", quality=88, subsampling=0
-        )
+        image, jpeg = Image.open(io.BytesIO(parts.outlined(self.case))), io.BytesIO()
+        image.save(jpeg, "JPEG", quality=88, subsampling=0)
         return jpeg.getvalue()
 
     @property
@@ -88,3 +82,7 @@ class Account:
             grid(tables.ESTIMATES.title, leading_terms(estimates), total=len(estimates)),
             grid(tables.FIDELITY.title, fidelity.drop(columns="Flags")),
         ]
+
+
+def _with_line_breaks(text: str) -> str:
+    return "\n".join(map(printable, text.expandtabs(1).replace("\r", "").split("\n")))
