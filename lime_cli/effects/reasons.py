@@ -79,10 +79,8 @@ class ReasonFinder:
 
     def _orderings(self, baseline: Baseline, turn: int) -> Orderings:
         if turn not in self._rounds:
-            players, generator = (
-                [p.inputs for p in self._players],
-                self.setting.generator(f"orderings {turn}"),
-            )
+            players = [player.inputs for player in self._players]
+            generator = self.setting.generator(f"orderings {turn}")
             self._rounds[turn] = Orderings(baseline, players, self._counts[turn], generator)
         return self._rounds[turn]
 
