@@ -44,8 +44,6 @@ class RunPlan:
         return self.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 
-def make_plan(
-    spec: SpecLike, overrides: Sequence[str] = (), out: Path | None = None
-) -> RunPlan:
+def make_plan(spec: SpecLike, overrides: Sequence[str] = (), out: Path | None = None) -> RunPlan:
     """Read a spec file or mapping, apply `KEY=VALUE` overrides, and report every problem at once."""
     return RunPlan(*read_spec(spec, overrides, out))

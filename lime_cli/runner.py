@@ -23,7 +23,7 @@ from lime_cli.errors import import_extra
 from lime_cli.gates import Verdict
 from lime_cli.job import open_job
 from lime_cli.job.opening import Opened
-from lime_cli.output.delivery import Delivery, check_extras
+from lime_cli.output.delivery import Delivery, check_output
 from lime_cli.output.folder import FinishedRun, Record
 from lime_cli.output.publication import OutputFolder, writing
 from lime_cli.output.record import data_hashes, image_hashes, provenance, verdicts_entry
@@ -87,7 +87,7 @@ def execute(
     plan: RunPlan, listener: Listener, scheduler: str | None = None, most_kept: int | None = None
 ) -> Result:
     """With more than `most_kept` queries, their tables go only to the files, so that memory stays flat."""
-    check_extras(plan.spec.output)
+    check_output(plan)
     if scheduler:
         import_extra("distributed", "cluster", "--scheduler")
     with _Run(plan, listener) as running:
@@ -118,7 +118,7 @@ class _Run(ExitStack, Listener):
         keeps_frames = most_kept is None or job.blueprint.query_count <= most_kept
         work = Work(job, self._plan.spec.output.formats, keeps_frames)
         pool = Cluster(work, scheduler) if scheduler else Cores(work, self.note)
-        delivery = Delivery(self._plan, folder)
+        delivery = Delivery(self._plan, folder, self.note)
         tally = Tally(work, delivery.files and self.enter_context(delivery.files))
         with pool:
             work.prepare()

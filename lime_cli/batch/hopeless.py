@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +12,7 @@ from lime_cli.data.queries import Queries, QueryFile
 from lime_cli.errors import LimeError
 from lime_cli.job import Job
 from lime_cli.job.admission import admit
+from lime_cli.job.masking import masked
 from lime_cli.rows import Ints
 from lime_cli.tables import REJECTED
 
@@ -50,15 +50,5 @@ def take(queries: Queries, rows: Ints) -> Queries:
 
 
 def hopeless(queries: QueryFile, what: str, first_cause: str) -> Hopeless:
-    return Hopeless(
-        f"nothing can be explained: {what}. The first: {_masked(first_cause, next(queries.chunks(1)))}"
-    )
-
-
-def _masked(cause: str, row: Queries) -> str:
-    """A model's own message may quote the row, and this one goes to a log."""
-    ours, colon, theirs = cause.partition("The model failed: ")
-    values = [*row.ids, *row.frame.dropna(axis=1).iloc[0]]
-    spellings = {text for value in values for text in (str(value), str(value).removesuffix(".0")) if text}
-    pattern = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-    return ours + colon + re.sub(rf"(?<![\w.])(?<!, line )({pattern})(?!\w)", "<value>", theirs)
+    cause = masked(first_cause, next(queries.chunks(1)).frame.astype(object).iloc[0])
+    return Hopeless(f"nothing can be explained: {what}. The first: {cause}")

@@ -17,8 +17,8 @@ from lime_cli.errors import DataError, UsageError, listing
 from lime_cli.job import open_job
 from lime_cli.models.loading import read_model
 from lime_cli.output import cells
-from lime_cli.output.folder import FinishedRun
-from lime_cli.output.record import WITHHELD, data_hashes, loaded_versions
+from lime_cli.output.folder import WITHHELD, FinishedRun
+from lime_cli.output.record import data_hashes, loaded_versions
 from lime_cli.plan import RunPlan, make_plan
 from lime_cli.tables import FIDELITY, INFORMATION, REJECTED
 

@@ -43,7 +43,7 @@ class Interval:
 
     def is_outside(self, values: Floats) -> Bools:
         """Which values lie beyond the reference range."""
-        return np.logical_or(values < self.values[0], values > self.values[-1])
+        return np.asarray((values < self.values[0]) | (values > self.values[-1]))
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,9 @@ from lime_cli.rows import Ints
 _QUOTE, _NEWLINE, _RETURN, _SPACE, _ZERO, _NINE = b'"\n\r 09'
 _COMMON_GAPS = ["", ".", "NA", "NaN", "nan", "NULL", "null", "N/A", "#N/A", "?"]
 # Before 3.1, pandas' default parser could be off in the last digit.
-_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+EXACT_FLOATS = (
+    {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+)
 
 
 class RegularLines:
@@ -61,7 +63,7 @@ class RegularLines:
             na_values={places[name]: _COMMON_GAPS for name in numeric},
             keep_default_na=False,
             low_memory=False,
-            **_EXACT,
+            **EXACT_FLOATS,
         )
         columns = {name: frame[place].to_numpy() for name, place in places.items()}
         if mixed := {name for name in numeric if columns[name].dtype.kind not in "if"}:

@@ -37,7 +37,9 @@ def open_job(plan: RunPlan) -> Opened:
     job = Job(
         Blueprint(plan, stored, sources.profile, model.outputs, targets, count, trial.row, images), model
     )
-    if plan.spec.diagnostics.samples and job.analyses.rows_to_score(count) > limits.SAMPLED_ROWS:
+    explainer = job.analyses.explainer
+    sampled = count * len(targets) * explainer.sampler.sample_size if explainer else 0
+    if plan.spec.diagnostics.samples and sampled > limits.SAMPLED_ROWS:
         message = f"diagnostics.samples may write at most {limits.SAMPLED_ROWS:,} rows"
         raise plan.refuse(
             "diagnostics.samples", f"{message}; pick a few queries with data.rows or data.where"

@@ -9,6 +9,7 @@ import numpy as np
 
 from lime_cli.errors import DataError, ModelError
 from lime_cli.job.admission import admit
+from lime_cli.job.masking import masked
 from lime_cli.job.names import Names
 from lime_cli.job.predictor import Predictor, model_rows
 from lime_cli.job.sources import Sources
@@ -53,6 +54,8 @@ def _try(sources: Sources) -> Trial:
             Predictor(ModelScorer(tried, range(len(tried.outputs))), sources.profile, False)(row.rows)
             return Trial(sources, tried, row)
         except (ModelError, DataError) as error:
+            values = [row.rows.flat(name)[0] for name in row.rows.columns]
+            error.args = (masked(str(error), values),)
             failures.append(error)
     if failures and isinstance(failures[0], ModelError):
         raise failures[0]

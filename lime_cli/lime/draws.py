@@ -57,24 +57,29 @@ class Tilt:
 
     width: float
     mismatch_weight: float
+    # The share of the rows in which a level, a missing value or a count must differ from the query's,
+    # however narrow the kernel. Without one, its effect could not be estimated.
+    least_moved: float = 0
 
     @cached_property
     def narrowing(self) -> float:
         """The factor on the standard deviation of an interval input."""
         return narrowed(self.width)
 
-    @cached_property
-    def mismatch(self) -> float:
-        """The factor on the chance of a level other than the query's."""
-        return float(kernel(self.mismatch_weight, self.width))
-
     def masses(self, shares: Floats, own: int) -> Floats:
         """The chance, up to a factor, of each level for a query at level `own`."""
-        others = shares.sum() - shares[own]
-        own_share = max(shares[own], OWN_SHARE)
-        masses: Floats = shares * (self.mismatch * (1 - own_share) / others if others > 0 else 0)
+        others, own_share = shares.sum() - shares[own], max(shares[own], OWN_SHARE)
+        masses: Floats = shares * ((1 - own_share) / others if others > 0 else 0)
         masses[own] = own_share
-        return masses
+        return self.applied(masses, own, self.mismatch_weight)
+
+    def applied(self, chances: Floats, own: int, squared_distance: float) -> Floats:
+        """The chances times the kernel, where all but `own` lie at one distance from the query."""
+        others = chances.sum() - chances[own]
+        needed = self.least_moved / (1 - self.least_moved) * chances[own] / others if others > 0 else 0
+        tilted = chances * max(float(kernel(squared_distance, self.width)), min(needed, 1))
+        tilted[own] = chances[own]
+        return tilted
 
 
 class Sized(Protocol):

@@ -87,7 +87,8 @@ class IntervalVariable:
         """Half the rows stay missing, and half take reference values, before the kernel tilts that."""
 
         def make() -> Variant:
-            present_share = tilt.mismatch / (1 + tilt.mismatch)
+            masses = tilt.masses(np.array([0.5, 0.5]), own=1)
+            present_share = masses[0] / masses.sum()
             is_present = draws.uniforms < present_share
             values = np.full(len(is_present), np.nan)
             values[is_present] = self.input.quantiles(draws.uniforms[is_present] / present_share)
@@ -125,7 +126,9 @@ class IntervalVariable:
         reach = math.ceil(7 * spread) + 1
         steps = np.arange(max(low, -reach), min(high, reach) + 1, dtype=np.float64)
         chances = ndtr((0.5 - np.abs(steps)) / self.spread) - ndtr((-0.5 - np.abs(steps)) / self.spread)
-        return steps[draws.pick(chances * kernel((steps / self.spread) ** 2, tilt.width))]
+        # The kernel is split into that of one step, which `least_moved` may raise, and the rest.
+        chances *= kernel(np.maximum(steps**2 - 1, 0) / self.spread**2, tilt.width)
+        return steps[draws.pick(tilt.applied(chances, int(-steps[0]), self.spread**-2))]
 
 
 def _truncated_normal(sd: float, low: float, high: float, draws: Draws) -> Floats:

@@ -28,6 +28,8 @@ from lime_cli.spec import limits
 
 # The probe moves interval inputs by about a tenth of a standard deviation, and keeps every level.
 _PROBE = Tilt(0.1, math.inf)
+# Under `auto`, each discrete input differs from the query in a few rows, but seldom two in one row.
+_MOVED_PER_INPUT, _MOVED_IN_ALL = 0.03, 0.3
 _CELLS_PER_CALL = 16 * ROWS_PER_CALL
 
 
@@ -49,6 +51,8 @@ class TabularSampler(Sampler):
         self.default_width = 0.75 * math.sqrt(len(setting.inputs))
         self.sample_size = spec.sample_size
         self.is_tilted = spec.sampling == "sobol"
+        is_auto = spec.exponential_kernel == "auto"
+        self.least_moved = min(_MOVED_PER_INPUT, _MOVED_IN_ALL / len(setting.inputs)) if is_auto else 0.0
         self.term_count = len(self.intervals) + sum(variable.width for variable in self.nominals)
         if self.term_count > limits.TERMS:
             message = f"with their levels the inputs make {self.term_count:,} terms, over {limits.TERMS:,}"
@@ -142,7 +146,7 @@ class TabularSurroundings(Surroundings):
         return TabularNeighborhood(self, queries, drawn.rows, designs)
 
     def _draw(self, queries: Ints, draws: Mapping[str, Draws], width: float) -> _Drawn:
-        tilt = Tilt(width, self.spec.mixed_distance_weight)
+        tilt = Tilt(width, self.spec.mixed_distance_weight, self.sampler.least_moved)
         columns: dict[str, Column] = {}
         variants, blocks = [], []
         for interval, own in zip(self.sampler.intervals, self.numbers, strict=True):

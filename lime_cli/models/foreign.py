@@ -15,6 +15,8 @@ from lime_cli.errors import LimeError, ModelError
 
 # A global that marks the user's own modules, whose line numbers are worth showing.
 USER_MODULE = "__lime_cli_user_module__"
+# What follows these words in a message is the model's own text, which may quote a customer's values.
+MODEL_FAILED = "The model failed"
 _LONGEST_CAUSE = 240
 # The clock time and the C++ source line with which XGBoost and CatBoost begin a message.
 _NATIVE_PREFIX = re.compile(r"^(\[\d\d:\d\d:\d\d\] )?\S+\.(cc|cpp|h):\d+: ")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from lime_cli.errors import ModelError, did_you_mean
 from lime_cli.models.base import Model
-from lime_cli.models.foreign import foreign_code
+from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.models.frames import build_frame
 from lime_cli.rows import Floats, Rows
 
@@ -49,7 +49,7 @@ def _predict(model: Model, rows: Rows) -> tuple[Floats, tuple[str, ...]]:
     _check_categorical(model, rows)
     frame = build_frame(model, rows)
     index = frame.index
-    with foreign_code("The model failed", model.mismatch):
+    with foreign_code(MODEL_FAILED, model.mismatch):
         result = model.predict(frame)
     if isinstance(result, pd.Series | pd.DataFrame) and _is_shuffled(result.index, index):
         result = result.sort_index()

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
-from lime_cli.data.regular import _EXACT
+from lime_cli.data.regular import EXACT_FLOATS
 from lime_cli.errors import import_extra
 
 # The kind of each column by name, in the words of run.json.
@@ -103,7 +103,7 @@ def read_csv(path: Path | IO[bytes], columns: Columns) -> Iterator[pd.DataFrame]
         keep_default_na=False,
         na_values={name: [""] for name, kind in columns.items() if kind == "number"},
         chunksize=_BLOCK_ROWS,
-        **_EXACT,
+        **EXACT_FLOATS,
     ) as blocks:
         for block in blocks:
             for name in (name for name, kind in columns.items() if kind == "text"):

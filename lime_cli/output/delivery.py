@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from lime_cli.gates import Verdict
 from lime_cli.output import cells, junit
 from lime_cli.output.files import TableFiles
-from lime_cli.output.folder import FinishedRun, Record, sha256
+from lime_cli.output.folder import WITHHELD, FinishedRun, Record, sha256
 from lime_cli.output.pictures import REPORT, check_libraries, write_pictures
 from lime_cli.output.publication import OutputFolder, writing
-from lime_cli.output.record import WITHHELD, split_spec
+from lime_cli.output.record import split_spec
 from lime_cli.plan import RunPlan
-from lime_cli.spec.outputs import Output
 
 
-def check_extras(output: Output) -> None:
+def check_output(plan: RunPlan) -> None:
     """Refuse before the work what would otherwise fail after it."""
+    output = plan.spec.output
+    if (output.plots or output.report) and output.dir is None:
+        raise plan.refuse("output", "plots and the report need a folder; add --out DIR or output.dir")
     if "parquet" in output.formats:
         cells.parquet()
     check_libraries(output)
 
 
 class Delivery:
-    def __init__(self, plan: RunPlan, folder: OutputFolder | None) -> None:
-        spec = plan.spec
+    def __init__(self, plan: RunPlan, folder: OutputFolder | None, note: Callable[[str], None]) -> None:
+        spec, self._note = plan.spec, note
         self._output, self._folder = spec.output, folder
         self._private = split_spec(plan)[1]
         paths = [source.path for source in (spec.data, spec.reference_data, spec.model) if source]
@@ -74,7 +76,7 @@ class Delivery:
             (folder.staging / self._junit_name).write_bytes(xml)
         record["tables"] = dict(sorted(files.tables.items()))
         record["files"] = _entries(folder, hashes)
-        if write_pictures(FinishedRun(folder.staging, record), folder.staging, self._output):
+        if write_pictures(FinishedRun(folder.staging, record), folder.staging, self._output, self._note):
             record["files"] = _entries(folder, hashes)
 
 

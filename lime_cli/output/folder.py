@@ -16,6 +16,7 @@ from lime_cli.errors import OutputError, listing
 from lime_cli.output import cells
 
 RECORD = "run.json"
+WITHHELD = "withheld.json"  # the parts of the spec that may name customers
 FORMAT = "lime-cli run"
 FORMAT_VERSION = 1
 

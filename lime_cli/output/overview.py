@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from lime_cli.models.foreign import MODEL_FAILED
 from lime_cli.output import answers, console
 from lime_cli.output.folder import Record
 from lime_cli.output.text import paragraph, table
@@ -21,7 +22,7 @@ from lime_cli.tables import (
 )
 
 _MOST_ROWS = 20
-_MODELS_WORDS = re.compile(r"(The model failed: \w+).*", re.DOTALL)
+_MODELS_WORDS = re.compile(rf"({MODEL_FAILED}: \w+).*", re.DOTALL)
 _HEADINGS = {
     "MeanAbsCenteredContribution": "Mean Absolute\nCentered Contribution",
     "MeanCenteredContribution": "Mean Centered\nContribution",

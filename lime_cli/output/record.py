@@ -17,7 +17,6 @@ from lime_cli.output.folder import FORMAT, FORMAT_VERSION, Record, sha256
 from lime_cli.plan import RunPlan
 
 # Keys of a spec that may hold customers' values. They go to this file, beside the tables.
-WITHHELD = "withheld.json"
 _PRIVATE_KEYS = (("data", "where"), ("output", "queries"))
 # The libraries whose arithmetic can reach a result, by the name of their module.
 _LIBRARIES = {

@@ -76,9 +76,26 @@ def test_auto_closes_the_gap_and_keeps_an_effect():
     assert gaps(auto).mean() < min(0.02, gaps(wide).mean() / 4)
     table = auto["parameter_estimates"].query("Variable != 'Intercept'")
     assert (table["Estimate"].abs().groupby(table["QueryID"]).max() > 0).all()
-    width = auto["explainer_fidelity"]["KernelWidth"].iloc[0]
-    fixed = explain(steps, PEOPLE, PEOPLE[:1], exponentialKernel=width)
-    np.testing.assert_array_equal(estimates(fixed), estimates(auto)[: len(estimates(fixed))])
+
+
+def test_auto_gives_the_explanation_of_the_width_that_it_reports():
+    auto = explain(steps, PEOPLE, QUERY, input=list("abcd"), exponentialKernel="auto")
+    fixed = explain(steps, PEOPLE, QUERY, input=list("abcd"), exponentialKernel=fidelity(auto)["KernelWidth"])
+    assert fidelity(auto)["KernelWidth"] < 0.5
+    assert estimates(fixed).tolist() == estimates(auto).tolist()
+
+
+def test_auto_keeps_the_effects_of_levels_counts_and_missing_values_however_narrow():
+    def model(d):
+        return np.cos(6 * d["a"]) + 2 * d["b"].isna() + 0.5 * d["late"] + 1.5 * (d["job"] == "mgr")
+
+    inputs = ["a", "b", "job", {"variables": "late", "min": 0, "integer": True}]
+    query = QUERY | {"a": 0.0, "b": np.nan, "late": 0}
+    result = explain(model, PEOPLE.assign(late=[0, 1] * 200), query, input=inputs, exponentialKernel="auto")
+    assert fidelity(result)["KernelWidth"] < 0.1
+    assert estimates(result)[["b (missing)", "late", "job mgr"]].tolist() == pytest.approx(
+        [2, 0.5, 1.5], abs=0.02
+    )
 
 
 @pytest.mark.parametrize("sampling", ["sobol", "random", "reference"])

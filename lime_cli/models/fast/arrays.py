@@ -14,7 +14,7 @@ from lime_cli.errors import ModelError
 from lime_cli.models.adapters import adapt_estimator
 from lime_cli.models.fast.preparation import Prepared
 from lime_cli.models.fast.steps import Unsupported
-from lime_cli.models.foreign import foreign_code
+from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.rows import Floats
 
 
@@ -34,7 +34,7 @@ class OwnPredict:
     def __call__(self, prepared: Prepared) -> Floats:
         data = self._like_example(prepared)
         try:
-            with foreign_code("The model failed"):
+            with foreign_code(MODEL_FAILED):
                 result = np.asarray(self._predict(data), dtype=np.float64)
         except ModelError as error:
             raise Unsupported("the model refuses some rows") from error

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from lime_cli.output.folder import RECORD, FinishedRun, sha256
+from lime_cli.output.folder import RECORD, WITHHELD, FinishedRun, sha256
 from lime_cli.output.pictures import REPORT, write_pictures
 from lime_cli.output.plots.choice import check_explained
 from lime_cli.output.publication import OutputFolder, writing
@@ -29,8 +29,6 @@ def add_report(path: Path, queries: Sequence[str], note: Callable[[str], None]) 
 def _wishes(run: FinishedRun, queries: Sequence[str]) -> Output:
     """Those of the run's spec, unless other queries are asked for."""
     if not queries and "output.queries" in run.record["withheld"]:
-        from lime_cli.output.record import WITHHELD  # slow to import, and rarely needed
-
         queries = json.loads(run.path(WITHHELD).read_bytes())["output"]["queries"]
     form = run.record["spec"].get("output", {}).get("contributions", Output().contributions)
     return Output(report=True, contributions=form, queries=list(queries))
