@@ -149,7 +149,8 @@ class _Run(ExitStack, Listener):
         self.enter_context(threadpool_limits(1))
         opened = open_job(self._plan)
         self.enter_context(threadpool_limits(1))  # the model has brought libraries of its own
-        for note in opened.notes:
+        scorer, reason = opened.job.scoring
+        for note in (*opened.notes, f"Scoring with {scorer.path}. {reason}"):
             self.note(note)
         return opened
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import click
 
-from lime_cli.cli.shell import PATH, set_option, show, spec_argument, tell
+from lime_cli.cli.shell import PATH, loading_libraries, set_option, show, spec_argument, tell
 from lime_cli.errors import GATE_FAILED
 
 
@@ -22,15 +22,16 @@ from lime_cli.errors import GATE_FAILED
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://host:8786.")
 def run(spec: Path, out: Path | None, overrides: tuple[str, ...], quiet: bool, scheduler: str | None) -> None:
     """Explain the rows that SPEC names. After an interruption, the same command resumes."""
-    from lime_cli.plan import make_plan
+    with loading_libraries():
+        from lime_cli.plan import make_plan
 
-    plan = make_plan(spec, overrides, out)
+        plan = make_plan(spec, overrides, out)
 
-    from lime_cli.batch.running import Listener
-    from lime_cli.cli.progress import Progress
-    from lime_cli.output.console import FEW_QUERIES
-    from lime_cli.output.overview import overview
-    from lime_cli.runner import execute
+        from lime_cli.batch.running import Listener
+        from lime_cli.cli.progress import Progress
+        from lime_cli.output.console import FEW_QUERIES
+        from lime_cli.output.overview import overview
+        from lime_cli.runner import execute
 
     progress = Progress()
     with _stopping_on_sigterm():

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import re
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +41,18 @@ def show(text: str, err: bool = False) -> None:
 def tell(text: str) -> None:
     """Print a note or an error."""
     show(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), err=True)
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """Searching for garbage while libraries load, and again as they unload, is much of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
 
 
 def _remember_debug(context: click.Context, _: click.Parameter, is_given: bool) -> None:

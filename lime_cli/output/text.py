@@ -7,7 +7,6 @@ import re
 import textwrap
 
 import pandas as pd
-from tabulate import tabulate
 
 # Control characters and direction overrides, which a terminal would obey instead of showing.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -45,6 +44,8 @@ def paragraph(text: str, bullet: str = "") -> str:
 
 def table(title: str, frame: pd.DataFrame) -> str:
     """A titled table. Numbers line up at the decimal point, and text stays as it is."""
+    from tabulate import tabulate  # a quiet run never needs it
+
     is_numeric = [frame[name].dtype.kind in "fiu" for name in frame]
     columns = [
         _at_the_point([number(value) for value in frame[name]])

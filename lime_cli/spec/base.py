@@ -31,6 +31,7 @@ class Section(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
         coerce_numbers_to_str=True,
+        defer_build=True,
     )
     # The key that a bare value stands for: `model: m.pkl` is `model: {path: m.pkl}`.
     shorthand: ClassVar[str | None] = None
