@@ -182,6 +182,8 @@ class _Input:
         if isinstance(column, Numbers):
             return np.flatnonzero(_key(np.nan) not in self._known and np.isnan(column.values.min()))
         new = np.array([_key(level) not in self._known for level in column.levels])
+        if new.any():  # usually just the missing level at the end, which no row has
+            new[column.codes.max() + 1 :] = False
         if new.any():
             new &= np.bincount(column.codes.ravel(), minlength=len(new)) > 0
         return np.flatnonzero(new)
