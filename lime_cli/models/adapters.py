@@ -18,6 +18,7 @@ from lime_cli.models import boosters
 from lime_cli.models.base import Model
 from lime_cli.models.catboost_models import adapt_catboost, with_catboost_columns
 from lime_cli.models.onnx_models import adapt_onnx
+from lime_cli.models.records import is_dict_vectorizer, record_levels, taking_records
 from lime_cli.models.settings import libraries
 from lime_cli.models.statistical import adapt_statsmodels
 from lime_cli.models.tracing import Trace, is_passthrough, wrapped
@@ -97,6 +98,12 @@ def _last_step(estimator: Any) -> Any:
     return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def _steps(estimator: Any) -> list[Any]:
+    """The estimators inside any pipelines and wrappers."""
+    inner = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else wrapped(estimator)
+    return [step for part in inner for step in _steps(part)] or [estimator]
+
+
 def _describe(estimator: Any) -> str:
     name = type(_last_step(estimator)).__name__
     return f"{name} in a pipeline" if isinstance(estimator, Pipeline) else name
@@ -116,6 +123,8 @@ def _with_columns(model: Model) -> Model:
     entry, predict = _entry(model.estimator), model.predict
     if hasattr(entry, "build_analyzer"):
         return replace(model, width=1, predict=lambda frame: predict(frame.iloc[:, 0].tolist()))
+    if is_dict_vectorizer(entry):
+        return taking_records(model, entry)
     if "catboost" in libraries(entry):
         return with_catboost_columns(model, entry)
     if "lightgbm" in libraries(entry):
@@ -151,6 +160,9 @@ def _array(frame: pd.DataFrame) -> Any:
 def _traced(model: Model, trace: Trace) -> Model:
     keys: list[str | int] = [*(model.columns or range(model.width or 0))]
     trace.read.update(trace.follow(model.estimator, keys))
+    # The step that makes the dictionaries is the user's own, so only names connect them to the columns.
+    for step in filter(is_dict_vectorizer, _steps(model.estimator)):
+        trace.levels.update(record_levels(step))
     return replace(
         model,
         levels=trace.levels,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
@@ -13,6 +15,8 @@ from lime_cli.errors import ModelError
 from lime_cli.models.foreign import USER_MODULE
 
 _SCRIPT = "__main__"
+# statsmodels evaluates a formula again as it loads, and looks for the functions that it calls here.
+_FORMULA_HOME = "statsmodels.base.data"
 
 
 def unpickle(content: bytes, code: ModuleType | None) -> Any:
@@ -23,7 +27,7 @@ def unpickle(content: bytes, code: ModuleType | None) -> Any:
         sys.modules[_SCRIPT] = _stand_in(_SCRIPT, code or script)
         while True:
             try:
-                return joblib.load(io.BytesIO(content))
+                return _load(content, code)
             except ModuleNotFoundError as error:
                 if not error.name or error.name in absent or _is_in_library(error.name):
                     raise
@@ -33,6 +37,31 @@ def unpickle(content: bytes, code: ModuleType | None) -> Any:
         sys.modules[_SCRIPT] = script
         for name in absent:
             del sys.modules[name]
+
+
+def _load(content: bytes, code: ModuleType | None) -> Any:
+    try:
+        return joblib.load(io.BytesIO(content))
+    except Exception as error:
+        if _FORMULA_HOME not in sys.modules or not isinstance(error.__cause__, NameError):
+            raise
+        if code is None:
+            raise ModelError(
+                "The formula calls a function of your own; set model.code to a Python file that defines it"
+            ) from error
+    with _lending(code, sys.modules[_FORMULA_HOME]):
+        return _load(content, None)
+
+
+@contextmanager
+def _lending(code: ModuleType, borrower: ModuleType) -> Iterator[None]:
+    names = {name: value for name, value in vars(code).items() if not hasattr(borrower, name)}
+    vars(borrower).update(names)
+    try:
+        yield
+    finally:
+        for name in names:
+            delattr(borrower, name)
 
 
 def _is_in_library(module: str) -> bool:

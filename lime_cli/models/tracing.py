@@ -75,6 +75,8 @@ class Trace:
         if not parts:
             self.read.update(sources)
             return self._leaf(step, sources)
+        if getattr(step, "passthrough", False):  # a stack's last estimator gets the columns too
+            self.read.update(sources)
         for part in parts:
             self.read.update(self.follow(part, sources))
         return []
