@@ -43,6 +43,12 @@ def date_readings(text: str) -> dict[str, pd.Timestamp]:
     return {}
 
 
+def is_plain_date(text: str) -> bool:
+    """Whether a text is the same date in every order, as 2024-01-31 and 31JAN2024 are."""
+    dates = date_readings(text)
+    return len(dates) == len(ORDERS) and len(set(dates.values())) == 1
+
+
 def _date(y: str, m: str, d: str, time: str | None) -> pd.Timestamp | None:
     if (day := _day(y, m, d)) is not None:
         with suppress(ValueError, OverflowError):

@@ -132,7 +132,7 @@ class Workbook(Table):
 def _sheet_rows(path: Path, sheet: str | None, stamp: object) -> list[list[object]]:
     book = import_extra("python_calamine", "formats", "Reading Excel").CalamineWorkbook.from_path(str(path))
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about merged cells
-        return list(_sheet(book, path.name, sheet).to_python(skip_empty_area=False))
+        return list(_sheet(book, path.name, sheet).to_python(skip_empty_area=False, preserve_errors=True))
 
 
 def _sheet(book: Any, title: str, wanted: str | None) -> Any:
@@ -150,5 +150,7 @@ def _sheet(book: Any, title: str, wanted: str | None) -> Any:
     return used[0]
 
 
-def _cell(value: object) -> object:
+def _cell(value: Any) -> object:
+    if type(value).__name__ == "CellError":  # as a CSV export spells it: #DIV/0!
+        return value.value
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value

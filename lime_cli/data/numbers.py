@@ -69,8 +69,6 @@ def plain_numbers(texts: Sequence[str], mark: str) -> Floats | None:
     if not joined.isascii() or joined.encode().translate(None, b"\0 0123456789+-eE" + mark.encode()):
         return None
     try:
-        return np.array([float(text or "nan") for text in joined.replace(mark, ".").split("\0")])[
-            : len(texts)
-        ]
+        return np.array([float(text.replace(mark, ".") or "nan") for text in texts])
     except ValueError:
         return None

@@ -155,10 +155,10 @@ class QueryFile:
 
         reject(_is_faulty(block), "")
         columns = []
-        for name in self.needs:
+        for name, need in self.needs.items():
             values, bad = self._typing.read(name, block.columns[name])
             reject(bad, f"the value of {name} {self._typing.remedy(name)}")
-            if values.dtype == np.float64:
+            if values.dtype == np.float64 and not need.lenient:
                 reject(np.isinf(values), f"the value of {name} is infinite; correct it or leave it blank")
             columns.append(values)
         return [ids, problems, *columns]

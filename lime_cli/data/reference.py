@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.columns import Need, fold
+from lime_cli.data.columns import Need
+from lime_cli.data.levels import fold
 from lime_cli.data.readers import open_table, reading
 from lime_cli.data.table import Block, Table
 from lime_cli.data.typed import Typing, frame_of, numeric_names, shown
@@ -43,7 +44,7 @@ def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
         if again := typing.misconverted():
             blocks = list(table.blocks(names, numeric - again))
     columns = {name: np.concatenate([_column(typing, block, name) for block in blocks]) for name in needs}
-    resolved = {name: _extended(need, columns[name]) for name, need in typing.needs.items()}
+    resolved = {name: _for_queries(needs[name], need, columns[name]) for name, need in typing.needs.items()}
     notes = [*typing.notes, *_case_notes(table.title, needs, resolved)]
     return Reference(frame_of(columns, sum(map(len, blocks))), resolved, typing.whole, typing.dates, notes)
 
@@ -65,14 +66,16 @@ def _column(typing: Typing, block: Block, name: str) -> NDArray[Any]:
     return values
 
 
-def _extended(need: Need, values: NDArray[Any]) -> Need:
+def _for_queries(asked: Need, need: Need, values: NDArray[Any]) -> Need:
+    if pd.isna(values).all():  # an empty column says nothing about its type
+        return asked
     if need.kind != "level":
         return need
     levels = dict.fromkeys((*need.known, *pd.unique(values)))
-    return Need("level", tuple(level for level in levels if not pd.isna(level)))
+    return replace(need, known=tuple(level for level in levels if not pd.isna(level)))
 
 
 def _case_notes(title: str, asked: Mapping[str, Need], resolved: Mapping[str, Need]) -> Iterator[str]:
     for name, need in resolved.items():
-        if not asked[name].known and len(set(map(fold, need.known))) < len(need.known):
+        if not (asked[name].known or need.lenient) and len(set(map(fold, need.known))) < len(need.known):
             yield f"{title}, column {name}: some levels differ only in letter case, and are kept apart."

@@ -10,16 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.columns import Kind, Levels, Need, Notation, read_dates, read_numbers, read_texts
+from lime_cli.data.columns import Kind, Need, Notation, read_dates, read_numbers, read_texts
+from lime_cli.data.dates import is_plain_date
 from lime_cli.data.inputs import label
+from lime_cli.data.levels import Levels
 from lime_cli.data.survey import Survey, decimal_mark
-from lime_cli.data.table import Block, Cells, Table
+from lime_cli.data.table import Block, Cells, Table, objects
 from lime_cli.rows import Bools
 
 
 def numeric_names(needs: Mapping[str, Need]) -> set[str]:
     """The columns whose spelling does not matter if every cell is a number."""
-    return {name for name, need in needs.items() if need.kind == "number" or need == Need()}
+    return {name for name, need in needs.items() if need.kind in ("number", "auto") and not need.known}
 
 
 class Typing:
@@ -50,11 +52,23 @@ class Typing:
 
     def read(self, name: str, cells: Cells) -> tuple[NDArray[Any], Bools]:
         """A column's typed values, and which cells are not of its kind."""
-        kind = self.needs[name].kind
-        if kind in ("number", "date"):
-            return (read_numbers if kind == "number" else read_dates)(cells, self.notations[name])
-        values = read_texts(cells) if kind == "text" else self.levels[name].read(cells)
-        return values, np.zeros(len(values), dtype=bool)
+        need = self.needs[name]
+        values: NDArray[Any]
+        if need.kind == "text":
+            return read_texts(cells), np.zeros(len(cells.codes), dtype=bool)
+        if need.kind == "level":
+            values, bad = self.levels[name].read(cells)
+        else:
+            values, bad = (read_numbers if need.kind == "number" else read_dates)(cells, self.notations[name])
+        if need.lenient and bad.any():
+            return np.where(bad, read_texts(cells), self._as_objects(name, values)), np.zeros_like(bad)
+        return values, bad
+
+    def _as_objects(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        """Beside words, integers must stay integers by themselves: the column has no type to say so."""
+        if values.dtype == object or self.surveys[name].has_decimals:
+            return values.astype(object)
+        return objects([int(number) if number.is_integer() else number for number in values.tolist()])
 
     def misconverted(self) -> set[str]:
         """Columns that began as numbers and proved to be levels, so their blocks must be read again."""
@@ -62,6 +76,8 @@ class Typing:
 
     def remedy(self, name: str) -> str:
         """What to do about a cell that is not of its column's kind."""
+        if self.needs[name].kind == "level":
+            return "is a spreadsheet's error; correct the formula, or list it under `missing`"
         if self.needs[name].kind == "date":
             return "is not a date; write it like 2024-01-31, or list it under `missing`"
         return (
@@ -86,19 +102,18 @@ class Typing:
     def _holds_codes(self, survey: Survey) -> bool:
         """Whether digits are meant as text, like 00123 or a postcode stored as a string."""
         stored_as_text = self.table.has_types and survey.has_text and not survey.counts["absent"]
-        return (survey.zero_padded or stored_as_text) and survey.only("number") and not survey.has_decimals
+        return (survey.zero_padded or (stored_as_text and survey.only("number"))) and not survey.has_decimals
 
     def _decimal_mark(self) -> str:
-        surveys = [self.surveys[name] for name in self._names("number")]
-        # Levels like 1.2 may be version numbers, so they have a say only if true numbers have none.
+        surveys = [self.surveys[name] for name in self._names("number") if not self.needs[name].lenient]
+        # Other columns may hold version numbers like 1.2, so they have a say only if true numbers have none.
         if not any(survey.marks.total() for survey in surveys):
             surveys += [survey for survey in self.surveys.values() if survey.only("number")]
         return decimal_mark(self.table, surveys)
 
     def _notation(self, name: str) -> Notation:
         need = self.needs[name]
-        plain = Notation()
-        known_dates = name in self.dates and any(plain.date(level) is not None for level in need.known[:20])
+        known_dates = name in self.dates and any(is_plain_date(label(level)) for level in need.known[:20])
         if need.kind == "date" or known_dates or self.surveys[name].counts["date"]:
             return replace(self.notation, date_order=self.surveys[name].date_order(self.table))
         return self.notation
@@ -106,6 +121,8 @@ class Typing:
     def _notes(self, asked: Mapping[str, Need]) -> Iterator[str]:
         for name in self._names("level"):
             survey, where = self.surveys[name], f"{self.table.title}, column {name}:"
+            if self.needs[name].lenient:
+                continue
             if asked[name] == Need() and self._holds_codes(survey):
                 yield f"{where} its digits are read as codes; give it `level: interval` if they are numbers."
             if not asked[name].known and survey.counts["absent"] and self.levels[name].type is str:
