@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from click.testing import CliRunner
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_extraction.text import CountVectorizer
@@ -12,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import lime_cli
+from lime_cli.cli import main
 from lime_cli.errors import DataError, ModelError
 from lime_cli.scaffold import propose_spec
 
@@ -42,9 +44,8 @@ def init(tmp_path, monkeypatch):
             return table
 
         joblib.dump(model, tmp_path / "model.joblib")
-        text = propose_spec(
-            tmp_path / "model.joblib", saved(reference, "ref.csv"), saved(data, "new.csv"), None
-        )
+        files = {"referenceData": saved(reference, "ref.csv"), "data": saved(data, "new.csv")}
+        text = propose_spec({"model": "model.joblib", **files})
         (tmp_path / "specs").mkdir(exist_ok=True)
         (tmp_path / "specs/spec.yaml").write_text(text, encoding="utf-8")
         tables = lime_cli.run("specs/spec.yaml")
@@ -125,6 +126,36 @@ def test_a_text_model_explains_words(init):
     reviews["liked"] = reviews.index % 2
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(reviews["review"], reviews["liked"])
     assert settings(init(model, reviews)[0]) == {"review": {"level": "text"}}
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, ["init", *arguments])
+
+
+def test_reading_options_and_other_keys_can_be_set(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    people = PEOPLE.rename(columns={"age": "âge"})
+    people.to_csv("ref.csv", index=False, sep=";", decimal=",", encoding="cp1252")
+    joblib.dump(LinearRegression().fit(people, RISK), "model.joblib")
+    files = ["--model", "model.joblib", "--reference", "ref.csv"]
+    refused = command(*files)
+    assert refused.exit_code == 3 and "`encoding`" in refused.output and "--set" in refused.output
+    keys = ["referencedata.encoding=cp1252", "sampleSize=64", "data.rows=[7]", "maxEffects=2"]
+    (tmp_path / "spec.yaml").write_bytes(command(*files, *(f"--set={key}" for key in keys)).stdout_bytes)
+    tables = lime_cli.run("spec.yaml")
+    np.testing.assert_allclose(predictions(tables), RISK[[6]])
+    assert (tables["parameter_estimates"]["Estimate"][1:] != 0).sum() == 2
+
+
+@pytest.mark.parametrize("date_term", ["0", "f['opened'].dt.year - 2024"])
+def test_a_function_gets_the_columns_that_it_reads_as_inputs(tmp_path, monkeypatch, date_term):
+    monkeypatch.chdir(tmp_path)
+    PEOPLE.assign(opened="2024-03-01", note="call back").to_csv("ref.csv", index=False)
+    (tmp_path / "f.py").write_text(f"def risk(f):\n    return f['arrears'] + 2 * f['change'] + {date_term}")
+    text = command("--code", "f.py", "--function", "risk", "--reference", "ref.csv").stdout
+    assert set(settings(yaml.safe_load(text))) == {"arrears", "change"}
+    np.testing.assert_allclose(predictions(lime_cli.run(yaml.safe_load(text))), RISK[:3])
+    assert command("--function", "risk", "--reference", "ref.csv").exit_code == 2
 
 
 def forest(inputs, target, classifies):

@@ -37,15 +37,32 @@ def plan(spec: Path, overrides: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.option("--model", type=PATH, required=True, metavar="FILE", help="The model.")
+@click.option("--model", type=PATH, metavar="FILE", help="The saved model.")
 @click.option("--reference", type=PATH, required=True, metavar="FILE", help="Data like its training data.")
 @click.option("--data", type=PATH, metavar="FILE", help="The rows to explain.")
-@click.option("--code", type=PATH, metavar="FILE", help="Python that defines the pickle's own classes.")
-def init(model: Path, reference: Path, data: Path | None, code: Path | None) -> None:
+@click.option("--code", type=PATH, metavar="FILE", help="Python with --function or a pickle's classes.")
+@click.option("--function", metavar="NAME", help="A function in --code to explain, in place of --model.")
+@set_option
+def init(
+    model: Path | None,
+    reference: Path,
+    data: Path | None,
+    code: Path | None,
+    function: str | None,
+    overrides: tuple[str, ...],
+) -> None:
     """Print a commented spec for a model and its data."""
+    if bool(model) == bool(function) or (function and not code):
+        raise click.UsageError("Give either --model, or --code and --function.")
+
     from lime_cli.scaffold import propose_spec
 
-    show(propose_spec(model, reference, data, code).rstrip("\n"))
+    files = {
+        "model": {"path": model, "code": code, "function": function},
+        "referenceData": reference,
+        "data": data,
+    }
+    show(propose_spec(files, overrides).rstrip("\n"))
 
 
 @click.command()

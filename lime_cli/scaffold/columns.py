@@ -15,7 +15,7 @@ from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.models.base import Model
 from lime_cli.models.scorer import ModelScorer, find_outputs
-from lime_cli.rows import Rows
+from lime_cli.rows import Floats, Rows
 from lime_cli.spec.base import matches
 from lime_cli.spec.sources import QuerySource, Source
 
@@ -24,6 +24,7 @@ _ID_NAME = re.compile(
 )
 _SAMPLE = 2000  # rows that are enough to judge a column
 _CLEAR_CORRELATION = 0.3
+_ANYTHING = Need(lenient=True)
 
 
 def find_id(source: QuerySource, inputs: Collection[str]) -> str | None:
@@ -71,10 +72,11 @@ def named_columns(model: Model, reference: Source) -> list[str]:
 
 def unnamed_columns(model: Model, reference: Source, candidates: list[str]) -> list[str]:
     """The columns of a model without names, taken to be in the reference data's order."""
-    if model.width is None or model.width == len(candidates):
+    if model.width is None:
+        return _columns_in_use(model, reference, candidates)
+    if model.width == len(candidates):
         return candidates
-    frame = read_reference(reference, dict.fromkeys(candidates, Need())).frame
-    frame = frame.iloc[:: max(len(frame) // _SAMPLE, 1)]
+    frame = _sample(reference, dict.fromkeys(candidates, _ANYTHING))
     numeric = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("floating", "boolean")]
     documents = [name for name in frame if is_prose(frame[name])]
     # A model that has no encoder can have taken only the numbers, or only a document.
@@ -87,6 +89,39 @@ def unnamed_columns(model: Model, reference: Source, candidates: list[str]) -> l
         f"The model takes {model.width} columns by position, and it is not clear which of these they are: "
         f"{listing(candidates)}. Give --data a file with only those columns, or train on a DataFrame"
     )
+
+
+def _sample(reference: Source, needs: dict[str, Need]) -> pd.DataFrame:
+    frame = read_reference(reference, needs).frame
+    return frame.iloc[:: max(len(frame) // _SAMPLE, 1)]
+
+
+def _columns_in_use(model: Model, reference: Source, candidates: list[str]) -> list[str]:
+    """The columns without which a function fails or gives other scores. All, if it cannot be tried."""
+    needs = dict.fromkeys(column_names(reference), _ANYTHING)
+    frame = _sample(reference, needs)
+    if (scores := _scores(model, frame)) is None:  # it may want dates, and no missing value
+        dates = dict.fromkeys(read_reference(reference, needs).dates, Need("date", lenient=True))
+        frame = _sample(reference, needs | dates).dropna(axis=1, how="all").dropna()
+        scores = _scores(model, frame)
+    if scores is None:
+        return candidates
+
+    def is_used(name: str) -> bool:
+        without = _scores(model, frame.drop(columns=name, errors="ignore"))
+        return without is None or not np.array_equal(without, scores, equal_nan=True)
+
+    return list(filter(is_used, candidates)) or candidates
+
+
+def _scores(model: Model, frame: pd.DataFrame) -> Floats | None:
+    """Every output for each row, or None if the model fails."""
+    rows = Rows.from_frame(frame)
+    try:
+        tried = find_outputs(model, rows)
+        return ModelScorer(tried, range(len(tried.outputs))).score(rows)[:, 0]
+    except ModelError:
+        return None
 
 
 def is_prose(values: pd.Series) -> bool:
@@ -114,11 +149,7 @@ def _find_target(model: Model, frame: pd.DataFrame) -> str | None:
 def _agreement(model: Model, inputs: pd.DataFrame, target: pd.Series) -> float:
     if model.is_classifier and target.nunique() != len(model.outputs):
         return 0.0
-    rows = Rows.from_frame(inputs)
-    try:
-        tried = find_outputs(model, rows)
-        scores = ModelScorer(tried, range(len(tried.outputs))).score(rows)[:, 0]
-    except ModelError:
+    if (scores := _scores(model, inputs)) is None:
         return 0.0
     predicted = scores @ np.arange(scores.shape[1]) if model.is_classifier else scores[:, 0]
     # By rank, so that a model of the target's logarithm, or of its sorted labels, agrees as well.

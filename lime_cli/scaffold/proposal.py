@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,47 +13,68 @@ from lime_cli.data.queries import open_queries
 from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.job import open_job
-from lime_cli.models.base import Model
 from lime_cli.models.loading import read_model
 from lime_cli.models.scorer import find_outputs
-from lime_cli.plan import make_plan
+from lime_cli.plan import RunPlan, make_plan
 from lime_cli.rows import Rows
 from lime_cli.scaffold.columns import find_id, is_prose, named_columns, needs_of, unnamed_columns
 from lime_cli.scaffold.groups import input_groups
 from lime_cli.spec.base import matches
-from lime_cli.spec.model import ModelSource
-from lime_cli.spec.sources import QuerySource, Source
+from lime_cli.spec.sources import QuerySource
 from lime_cli.spec.writer import Entry, to_yaml
 
 _HEADING = """Proposed by `lime-cli init`. Save it as spec.yaml and run: lime-cli run spec.yaml --out results
 Its paths are absolute, so it runs wherever it is saved. A relative path starts from the spec's folder."""
+_FILES = ("model", "data", "referenceData")
+_REFERENCE_KEY = re.compile(r"^referenceData(?=[.=])", re.IGNORECASE)
 _TRIAL_ROWS = 3
 _MOST_TARGETS = 5
 _EVENTS = ("bad", "default", "fraud", "churn")  # classes of interest that do not sort last
 
 
-def propose_spec(model: Path, reference: Path, data: Path | None = None, code: Path | None = None) -> str:
-    """The text of a commented spec, which has been tried on the model."""
-    stored = ModelSource(path=model, code=code)
-    proposal = _Proposal(read_model(stored).load(), reference, data)
-    files = {"path": _absolute(model), "code": _absolute(code)} if code else _absolute(model)
-    entries = [Entry("model", files, f"The model: {proposal.model.description}."), *proposal.entries()]
-    open_job(make_plan({entry.key: entry.value for entry in entries if entry.active}))
+def propose_spec(files: Mapping[str, Any], overrides: Sequence[str] = ()) -> str:
+    """The text of a commented spec, which has been tried on the model.
+
+    `files` holds `model`, `referenceData` and maybe `data`. A key in `overrides` is written as it was set.
+    """
+    plan = _given(files, overrides)
+    try:
+        proposal = _Proposal(plan, has_queries=bool(files.get("data")))
+        entries = _with_stated(proposal.entries(), plan.resolved())
+        open_job(make_plan({entry.key: entry.value for entry in entries if entry.active}))
+    except DataError as error:
+        if "`" not in str(error):  # it names no key
+            raise
+        raise DataError(
+            f"{error}\nTo init, give a key as --set referenceData.KEY=VALUE or data.KEY=VALUE"
+        ) from error
     return to_yaml(entries, _HEADING)
 
 
-def _absolute(path: Path) -> str:
-    return str(path.parent.resolve() / path.name)  # a link like latest.joblib stays a link
+def _given(files: Mapping[str, Any], overrides: Sequence[str]) -> RunPlan:
+    """Without `data`, the queries come from the reference file, so they are read with its options."""
+    if files.get("data"):
+        return make_plan(files, overrides)
+    alike = [_REFERENCE_KEY.sub("data", override) for override in overrides if _REFERENCE_KEY.match(override)]
+    return make_plan({**files, "data": files["referenceData"]}, [*alike, *overrides])
+
+
+def _with_stated(proposed: Iterable[Entry], stated: Mapping[str, Any]) -> list[Entry]:
+    entries = {entry.key: entry for entry in proposed}
+    entries.update({key: Entry(key, value) for key, value in stated.items() if key not in _FILES})
+    return list(entries.values())
 
 
 class _Proposal:
-    def __init__(self, model: Model, reference: Path, data: Path | None) -> None:
-        self.reference_path, self.data_path = reference, data
-        source, self.queries = Source(path=reference), QuerySource(path=data or reference)
+    def __init__(self, plan: RunPlan, has_queries: bool) -> None:
+        assert plan.spec.data and plan.spec.reference_data
+        source, self.queries = plan.spec.reference_data, plan.spec.data
+        self.source, self.stated, self.has_queries = source, plan.resolved(), has_queries
+        model = read_model(plan.spec.model).load()
         header, self.query_header = column_names(source), column_names(self.queries)
         self.model = model.respell(header)
         named = named_columns(self.model, source)
-        self.id = find_id(self.queries, named)
+        self.id = self.queries.id or find_id(self.queries, named)
         names = named or unnamed_columns(self.model, source, self._shared(header))
         self.needs = needs_of(self.model, names)
         self.reference = read_reference(source, self.needs)
@@ -62,14 +83,17 @@ class _Proposal:
 
     def _shared(self, header: list[str]) -> list[str]:
         """The columns of both files but the id, which the reference tells better than a few queries."""
-        key = find_id(QuerySource(path=self.reference_path), ())
-        return [name for name in header if name != key and matches(name, self.query_header)]
+        key = self.queries.id or find_id(QuerySource.model_validate(self.stated["referenceData"]), ())
+        return [
+            name for name in header if not matches(name, [key or ""]) and matches(name, self.query_header)
+        ]
 
     def entries(self) -> Iterator[Entry]:
+        yield Entry("model", self._file("model"), f"The model: {self.model.description}.")
         yield self._data()
         if not self.is_text:
             comment = "Gives each input its spread and its level frequencies."
-            yield Entry("referenceData", _absolute(self.reference_path), comment)
+            yield Entry("referenceData", self._file("referenceData"), comment)
         yield self._target()
         if self.is_text:
             yield Entry("input", [{"variables": list(self.frame), "level": "text"}], "Words are explained.")
@@ -82,12 +106,16 @@ class _Proposal:
         yield Entry("maxEffects", 5, "Keep only the inputs that matter most.", active=False)
         yield Entry("impute", "mean", "Fill a query's missing numbers, if the model cannot.", active=False)
 
+    def _file(self, key: str) -> Any:
+        section = self.stated[key]
+        return section["path"] if section.keys() == {"path"} else section
+
     def _data(self) -> Entry:
-        value: dict[str, Any] = {"path": _absolute(self.data_path or self.reference_path)}
+        value = dict(self.stated["data"])
         comment = "The rows to explain. " + ("" if self.id else "Set `id` to a column that names them. ")
         if self.id:
             value["id"] = self.id
-        if not self.data_path:
+        if not (self.has_queries or self.queries.rows or self.queries.where):
             value["rows"] = sorted(int(row) + 1 for row in self._fullest_rows().index)
             comment += "\nThese are a few rows of the reference data; remove `rows` to explain them all."
         return Entry("data", value, comment)
@@ -134,11 +162,11 @@ class _Proposal:
 
     def _all_values(self) -> pd.DataFrame:
         """The reference rows and the sound queries, so that no proposed rule rejects one of those."""
-        if not self.data_path:
+        if not self.has_queries:
             return self.frame
         found = {name: matches(name, self.query_header) for name in self.frame}
         if absent := [name for name, spellings in found.items() if not spellings]:
-            raise DataError(f"The model needs {listing(absent)}, which {self.data_path} lacks; add them")
+            raise DataError(f"The model needs {listing(absent)}, which {self.queries.path} lacks; add them")
         queries = open_queries(self.queries, {found[n][0]: need for n, need in self.reference.needs.items()})
         parts = [c.frame[c.problems == ""].set_axis(list(found), axis=1) for c in queries.chunks(100_000)]
         return pd.concat([self.frame, *parts], ignore_index=True)
