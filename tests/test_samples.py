@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import lime_cli
+from lime_cli.sas import import_program
 from sample_data import build, loans
 
 SPECS = Path(__file__).parents[1] / "specs"
@@ -53,3 +54,11 @@ def test_each_spec_runs_and_finds_that_delinquencies_matter(checkout, name, coun
     assert (len(tables["explainer_fidelity"]), len(tables["rejected_rows"])) == (count, 0)
     estimates = tables["parameter_estimates"]
     assert estimates.query("Variable == 'DELINQ' and Target != 'A'")["Estimate"].median() > 0
+
+
+def test_the_sas_program_gives_the_explanation_of_the_network_spec(checkout):
+    spec = checkout / "specs/loans.yaml"
+    spec.write_text(import_program(checkout / "specs/loans.sas").spec)
+    imported = lime_cli.run(spec, [f"model={checkout}/sample_data/generated/network.joblib"])
+    by_hand = lime_cli.run(checkout / "specs/network.yaml")
+    pd.testing.assert_frame_equal(imported.explainer_fidelity, by_hand.explainer_fidelity)
