@@ -20,17 +20,9 @@ def chunk_size(job: Job) -> int:
     written = (1 + len(job.setting.inputs)) * (1 + len(spec.diagnostics.kernel_sweep))
     written = (written + scored * spec.diagnostics.samples) * len(job.setting.targets)
     size = min(_MOST_QUERIES, _SCORED_ROWS // scored, _TABLE_ROWS // written)
-    if not _is_quick(job):  # even a short file may take long, so it too is shared out and can be resumed
+    if not job.scoring[0].is_quick:  # even a short file may take long, so it too is shared out and resumed
         size = min(size, max(_FEWEST_QUERIES, 2 * math.isqrt(job.blueprint.query_count)))
     return 1 << (max(size, 1).bit_length() - 1)  # analyses work in batches of such sizes
-
-
-def _is_quick(job: Job) -> bool:
-    from lime_cli.models.fast.arrays import OwnPredict
-    from lime_cli.models.fast.choice import FastScorer
-
-    scorer = job.scoring[0]
-    return isinstance(scorer, FastScorer) and not isinstance(scorer.predictor, OwnPredict)
 
 
 def chunk_count(job: Job) -> int:

@@ -91,5 +91,9 @@ class Scorer(Protocol):
     def path(self) -> str:
         """How it scores, in a few words for the plan and the run record."""
 
+    @property
+    def is_quick(self) -> bool:
+        """Whether it never waits for the model's own predict, which may take any time."""
+
     def score(self, rows: Rows) -> Floats:
         """An array (queries, samples, outputs). `rows` holds the model's columns, in its order."""

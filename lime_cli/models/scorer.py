@@ -23,6 +23,7 @@ class ModelScorer:
 
     model: Model
     outputs: Sequence[int]
+    is_quick = False
 
     @property
     def path(self) -> str:

@@ -46,6 +46,7 @@ class WordCountScorer:
     """Leaves to the model whatever it cannot prove that it counts alike."""
 
     path = "word counts and the later steps' own predict"
+    is_quick = False
 
     def __init__(self, plain: ModelScorer, steps: Sequence[Any]) -> None:
         self.plain, self.vectorizer = plain, steps[0]

@@ -51,6 +51,10 @@ class FastScorer:
     def path(self) -> str:
         return self.predictor.path
 
+    @property
+    def is_quick(self) -> bool:
+        return not isinstance(self.predictor, OwnPredict)
+
     def score(self, rows: Rows) -> Floats:
         try:
             return self.score_fast(rows) if all(rows.shape) else self.plain.score(rows)
