@@ -34,7 +34,8 @@ class Setting:
     inputs: tuple[Input, ...]
     # The names of the inputs in the order that tables list them.
     listed: tuple[str, ...]
-    # Typed like the queries: float64 numbers and object levels, NaN for missing. Rows of no weight are gone.
+    # Typed like the queries: float64 numbers and object levels, NaN for missing. Rows of no weight are gone,
+    # and the index holds each row's place in the file, from 0.
     reference: pd.DataFrame
     frequencies: Floats  # `freq` of each reference row
     weights: Floats  # `freq` x `weight`

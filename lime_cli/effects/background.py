@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.rows import Bools, Codes, Column, Floats, Ints, Numbers, Rows
@@ -21,7 +23,6 @@ _TRIAL_ROWS = 25
 class Sample:
     """Some reference rows, in their own order, with weights that make them stand for all."""
 
-    places: Ints
     frame: pd.DataFrame
     frequencies: Floats
     weights: Floats
@@ -37,10 +38,10 @@ class Sample:
             drawn = shuffled[draw(setting.weights[shuffled], most, generator)]
             places, counts = np.unique(drawn, return_counts=True)
             frequencies = weights = counts.astype(float)
-        return cls(places, setting.reference.iloc[places], frequencies, weights)
+        return cls(setting.reference.iloc[places], frequencies, weights)
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.frame)
 
     @cached_property
     def rows(self) -> Rows:
@@ -66,12 +67,17 @@ def across(column: Column, rows: Ints) -> Column:
 
 
 def mix(is_own: Bools, own: Column, other: Column) -> Column:
-    """The queries' `own` values where `is_own`, and `other` elsewhere."""
+    """The queries' `own` values where `is_own`, and `other` elsewhere. A third axis repeats the samples."""
+
+    def choose(ours: NDArray[Any], theirs: NDArray[Any]) -> NDArray[Any]:
+        grid = np.where(np.atleast_3d(is_own), ours[..., None], theirs[..., None])
+        return grid.reshape(grid.shape[0], grid.shape[1] * grid.shape[2])
+
     if isinstance(own, Numbers) and isinstance(other, Numbers):
-        return Numbers(np.where(is_own, own.values, other.values))
+        return Numbers(choose(own.values, other.values))
     assert isinstance(own, Codes) and isinstance(other, Codes)
     places, levels = pd.factorize(np.concatenate([other.levels, own.levels]), use_na_sentinel=False)
-    return Codes(np.where(is_own, places[len(other.levels) + own.codes], places[other.codes]), levels)
+    return Codes(choose(places[len(other.levels) + own.codes], places[other.codes]), levels)
 
 
 def draw(weights: Floats, count: int, generator: np.random.Generator) -> Ints:

@@ -198,7 +198,7 @@ class Dependence:
         common = {
             "Target": self.setting.targets[target],
             "Variable": grid.name,
-            "Row": self._sample.places[self._shown, None] + 1,
+            "Row": self._sample.frame.index.to_numpy()[self._shown, None] + 1,
             "Cluster": clusters[:, None],
         }
         along = {"Value": grid.labels, "Number": grid.numbers, "Prediction": scores}

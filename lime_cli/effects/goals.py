@@ -13,11 +13,12 @@ from lime_cli.effects.grids import find_input, labels
 from lime_cli.effects.moves import moves_of
 from lime_cli.effects.pieces import spread
 from lime_cli.effects.search import Changes, Search, Threshold, pair_points
+from lime_cli.effects.wording import spoken
 from lime_cli.errors import ModelError, listing
 from lime_cli.rows import Ints
 from lime_cli.setting import Batch, Setting
 from lime_cli.spec.effects import Direction, Goal, WhatIf
-from lime_cli.tables import FLAG_SEPARATOR, SUGGESTIONS, Piece, joined
+from lime_cli.tables import FLAG_SEPARATOR, MISSING_LEVEL, SUGGESTIONS, Piece, joined
 
 _NO_CHANGE: dict[str, Any] = {
     "Rank": 1,
@@ -33,6 +34,7 @@ class Suggestions:
     def __init__(self, setting: Setting, inputs: Sequence[Input], options: WhatIf, goal: Goal) -> None:
         self.setting, self._side = setting, goal.side
         self._goal = Threshold(goal.value, 1 if goal.side == "above" else -1)
+        self._intervals = {item.name for item in inputs if isinstance(item, Interval)}
         directions = dict(_directions(setting, inputs, options))
         self._moves = [moves_of(item, options.n_bins, directions.get(item.name)) for item in inputs]
         self.rows_per_query = sum(len(item.candidates) for item in self._moves)
@@ -86,17 +88,22 @@ class Suggestions:
             **dict(zip(names, cells.reshape(-1, 6).T, strict=True)),
             "NewPrediction": changes.scores,
             "Distance": changes.distances,
-            "Text": np.array([_sentence(row) for row in cells], dtype=object),
+            "Text": np.array([self._sentence(row) for row in cells], dtype=object),
         }
+
+    def _sentence(self, changes: Sequence[Sequence[str]]) -> str:
+        return f"Change {' and '.join(self._clause(*change) for change in changes if change[0])}."
+
+    def _clause(self, name: str, old: str, new: str) -> str:
+        """The new value keeps every digit, as a rounded one might miss the goal."""
+        if old == MISSING_LEVEL:
+            return f"{name}, which is missing, to {new}"
+        rounded = spoken(float(old), is_interval=True) if name in self._intervals else old
+        return f"{name} from {old if rounded == new else rounded} to {new}"
 
 
 def _unchanged(queries: Ints, outcome: str, text: str) -> Piece:
     return spread({"query": queries, "Outcome": outcome, **_NO_CHANGE, "Text": text})
-
-
-def _sentence(changes: Sequence[Sequence[str]]) -> str:
-    clauses = (f"{name} from {old} to {new}" for name, old, new in changes if name)
-    return f"Change {' and '.join(clauses)}."
 
 
 def _directions(

@@ -14,7 +14,7 @@ import pandas as pd
 
 from lime_cli.effects.background import across, draw, mix, rows_per_call, score
 from lime_cli.effects.baseline import Baseline
-from lime_cli.rows import Floats, Rows
+from lime_cli.rows import Floats, Ints, Rows
 
 Players = Sequence[Sequence[str]]
 _MOST_CONTROLS = 10  # for one player
@@ -28,50 +28,70 @@ class Orderings:
         self.baseline, self.players, self.count = baseline, players, count
         shuffled = generator.permutation(len(baseline.shares))
         self._rows = shuffled[draw(baseline.shares[shuffled], count, generator)]
-        self._turns = generator.permuted(np.tile(np.arange(len(players)), (count, 1)), axis=1)
+        self._turns = generator.permuted(np.tile(np.arange(len(players), dtype=np.int16), (count, 1)), axis=1)
         self._fits = [_Regression(self._controls(player)) for player in range(len(players))]
 
-    def estimate(self, queries: Rows, scores: Floats, baseline_scores: Floats) -> tuple[Floats, Floats]:
-        """Effects (queries, targets, players) and the covariance of their errors."""
-        step = max(1, rows_per_call(self.baseline.setting) // (2 * len(self.players)))
-        blocks = [slice(start, start + step) for start in range(0, self.count, step)]
-        credits = np.concatenate([self._credits(queries, scores, baseline_scores, b) for b in blocks], axis=3)
+    def estimate(
+        self, queries: Rows, scores: Floats, baseline_scores: Floats, chosen: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        """Effects (queries, targets, players) and the covariance of their errors.
+
+        If some players are `chosen` for each query, the others get zeros.
+        """
+        if chosen is None:
+            credits = self._credits(queries, scores, baseline_scores)
+        else:
+            credits = self._chosen_credits(queries, chosen)
         effects = np.empty(credits.shape[:3])
         for player, fit in enumerate(self._fits):
             effects[:, :, player], credits[:, :, player] = fit.mean_and_errors(credits[:, :, player])
         return effects, credits @ credits.swapaxes(2, 3)
 
-    def _credits(self, queries: Rows, scores: Floats, baseline_scores: Floats, block: slice) -> Floats:
+    def _credits(self, queries: Rows, scores: Floats, baseline_scores: Floats) -> Floats:
         """Each player's step in each draw, averaged over both ways: (queries, targets, players, draws)."""
-        rows, turns = self._rows[block], self._turns[block]
-        gap = (scores[:, None] - baseline_scores[:, rows]).transpose(0, 2, 1)[..., None]
-        # The score with the first k players from the query, less the score with only the others from it.
-        contrasts = np.concatenate([-gap, self._contrasts(queries, block), gap], axis=3)
+        gap = (scores[:, None] - baseline_scores[:, self._rows]).transpose(0, 2, 1)[..., None]
+        cuts = np.tile(np.arange(1, len(self.players), dtype=np.int16), (self.count, 1))
+        contrasts = np.concatenate([-gap, self._contrasts(queries, cuts), gap], axis=3)
         steps = np.diff(contrasts).reshape(*gap.shape[:2], -1) / 2
-        return np.asarray(steps.take(turns.T + np.arange(len(rows)) * len(self.players), axis=2))
+        return np.asarray(steps.take(self._turns.T + np.arange(self.count) * len(self.players), axis=2))
 
-    def _contrasts(self, queries: Rows, block: slice) -> Floats:
-        setting, turns = self.baseline.setting, self._turns[block]
-        sizes = np.arange(1, len(self.players))
-        if not len(sizes):
-            return np.empty((queries.shape[0], len(setting.targets), len(turns), 0))
-        rows = np.tile(self._rows[block].repeat(len(sizes)), 2)
-        masks = [(turn[:, None] < sizes).ravel() for turn in turns.T]
-        masks = [np.concatenate([mask, ~mask])[None] for mask in masks]
-        others = {name: across(column, rows) for name, column in self.baseline.columns.items()}
-        step, parts = max(1, rows_per_call(setting) // len(rows)), []
+    def _chosen_credits(self, queries: Rows, chosen: Ints) -> Floats:
+        credits = np.zeros((len(chosen), len(self.baseline.setting.targets), len(self.players), self.count))
+        for query, players in enumerate(chosen):
+            turns = self._turns[:, players]
+            contrasts = self._contrasts(queries.take(slice(query, query + 1)), np.hstack([turns, turns + 1]))
+            before, after = np.split(contrasts[0], 2, axis=2)
+            credits[query][:, players] = (after - before).swapaxes(1, 2) / 2
+        return credits
+
+    def _contrasts(self, queries: Rows, cuts: Ints) -> Floats:
+        """The score with the players before a cut from the query, less that with only the others from it.
+
+        `cuts` has a row for each draw, and the result is (queries, targets, draws, cuts).
+        """
+        if not cuts.size:
+            return np.empty((queries.shape[0], len(self.baseline.setting.targets), *cuts.shape))
+        step = max(1, rows_per_call(self.baseline.setting) // (2 * cuts.shape[1]))
+        blocks = [slice(start, start + step) for start in range(0, self.count, step)]
+        both = np.concatenate([self._mixed_scores(queries, block, cuts[block]) for block in blocks], axis=2)
+        return np.asarray(both[:, :, :, 0] - both[:, :, :, 1])
+
+    def _mixed_scores(self, queries: Rows, block: slice, cuts: Ints) -> Floats:
+        """Of shape (queries, targets, draws, both ways, cuts)."""
+        setting, shape = self.baseline.setting, (len(cuts), 2, cuts.shape[1])
+        is_before = self._turns[block].T[:, :, None] < cuts
+        masks = np.stack([is_before, ~is_before], axis=2).reshape(len(self.players), len(cuts), -1)
+        others = {name: across(column, self._rows[block]) for name, column in self.baseline.columns.items()}
+        step, parts = max(1, rows_per_call(setting) // masks[0].size), []
         for start in range(0, queries.shape[0], step):
             some = queries.take(slice(start, start + step))
             varied = {
-                name: mix(mask, some.columns[name], others[name])
+                name: mix(mask[None], some.columns[name], others[name])
                 for mask, names in zip(masks, self.players, strict=True)
                 for name in names
             }
-            parts.append(score(setting, some.vary(len(rows), varied)))
-        both = (
-            np.concatenate(parts).transpose(0, 2, 1).reshape(queries.shape[0], -1, 2, len(turns), len(sizes))
-        )
-        return np.asarray(both[:, :, 0] - both[:, :, 1])
+            parts.append(score(setting, some.vary(masks[0].size, varied)))
+        return np.concatenate(parts).transpose(0, 2, 1).reshape(queries.shape[0], -1, *shape)
 
     def _controls(self, player: int) -> Floats:
         """Traits of each draw that bear on the player's credit, less their known means."""
@@ -89,10 +109,26 @@ def _traits(values: pd.Series, shares: Floats) -> Iterator[Floats]:
         masses = np.bincount(codes, shares)
         common = [code for code in np.argsort(-masses, kind="stable")[:6] if masses[code] >= _LEAST_SHARE]
         yield from ((codes == code).astype(float) for code in common)
-    elif values.nunique() > 1 or values.isna().any():
-        scaled = ((values - values.mean()) / values.std()).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-        ranks = (values.rank() - (values.count() + 1) / 2) / values.count()
-        yield from (np.nan_to_num(t.to_numpy(dtype=float)) for t in (scaled, values.isna(), ranks, ranks**2))
+    else:
+        yield from _number_traits(values.to_numpy())
+
+
+def _number_traits(values: Floats) -> Floats:
+    """A row each for the standard score, being missing, the rank around the middle, and its square."""
+    is_known = ~np.isnan(values)
+    known = values[is_known]
+    _, places, counts = np.unique(known, return_inverse=True, return_counts=True)
+    traits = np.zeros((4, len(values)))
+    traits[1] = ~is_known
+    if len(counts) < 2:
+        return traits[:0] if is_known.all() else traits
+    scaled = (known - known.mean()) / known.std(ddof=1)
+    traits[0, is_known] = scaled.clip(
+        -_MOST_DEVIATIONS, _MOST_DEVIATIONS
+    )
+    traits[2, is_known] = ((counts.cumsum() - counts / 2) / len(known) - 0.5)[places]
+    traits[3] = traits[2] ** 2
+    return traits
 
 
 class _Regression:

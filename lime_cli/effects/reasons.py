@@ -8,7 +8,6 @@ import numpy as np
 
 from lime_cli import flags
 from lime_cli.effects.baseline import Baseline
-from lime_cli.effects.grids import labels
 from lime_cli.effects.orderings import Orderings
 from lime_cli.effects.pieces import cases, spread
 from lime_cli.effects.shapley import Effects, Ranking
@@ -22,6 +21,8 @@ from lime_cli.tables import FLAG_SEPARATOR, REASON_EFFECTS, REASON_GAPS, REASONS
 # The orderings of each round. All queries get the first; those whose list of reasons is in doubt, the
 # second; those whose first reason is still in doubt, the third.
 _ROUNDS = (256, 768, 3072)
+# Among many players, the later rounds measure only a query's reasons and this many that come next.
+_RUNNERS_UP = 6
 _CELLS_PER_BATCH = 4_000_000
 
 
@@ -37,7 +38,9 @@ class ReasonFinder:
         self._baseline: Baseline | None = None
         self._rounds: dict[int, Orderings] = {}
         players = len(self._players)
-        self.rows_per_query = 2 * (players - 1) * sum(self._counts[:2])
+        self._contenders = len(setting.targets) * (options.count + _RUNNERS_UP)
+        later = min(players - 1, 2 * self._contenders) * sum(self._counts[1:2])
+        self.rows_per_query = 2 * ((players - 1) * self._counts[0] + later)
         cells = len(setting.targets) * players * max(players, *self._counts)
         self.batch_size = int(np.clip(_CELLS_PER_BATCH // cells, 1, 256))
 
@@ -89,24 +92,28 @@ class ReasonFinder:
     ) -> tuple[Effects, Ranking, Ints]:
         """Round after round for the queries in doubt. Returns also how many orderings each one got."""
         shape = (*means.shape, len(self._players))
-        totals, squares, counts = np.zeros(shape), np.zeros((*shape, shape[2])), np.zeros(len(batch), int)
-        queries = np.arange(len(batch))
+        totals, squares = np.zeros(shape), np.zeros((*shape, shape[2]))
+        counts = np.zeros((len(batch), 1, shape[2]), int)
+        queries, chosen = np.arange(len(batch)), None
         for turn, count in enumerate(self._counts):
             values, covariance = self._orderings(baseline, turn).estimate(
                 batch.rows.take(queries),
                 batch.predictions[queries],
                 scores[queries] if len(scores) > 1 else scores,
+                chosen,
             )
             totals[queries] += count * values
             squares[queries] += count**2 * covariance
-            counts[queries] += count
-            pooled = Effects(totals / counts[:, None, None], squares / counts[:, None, None, None] ** 2)
+            counts[queries[:, None], 0, np.arange(shape[2]) if chosen is None else chosen] += count
+            pooled = Effects(totals / counts, squares / (counts[..., None] * counts[..., None, :]))
             effects = pooled.adding_up_to(batch.predictions - means)
             ranking = Ranking(effects, self.options, np.abs(batch.predictions) + np.abs(means))
             first, any_other = ranking.doubts()
             if not len(queries := np.flatnonzero(first if turn else any_other)):
                 break
-        return effects, ranking, counts
+            if 2 * self._contenders < shape[2] - 1:  # a player alone takes two scores instead of one
+                chosen = ranking.leaders(self._contenders)[queries]
+        return effects, ranking, counts.max(axis=(1, 2))
 
     def _ties(self, ranking: Ranking) -> Objects:
         ties = np.full(ranking.players.shape, "", dtype=object)
@@ -119,9 +126,7 @@ class ReasonFinder:
     def _reasons(self, batch: Batch, effects: Effects, ranking: Ranking, ties: Objects) -> Piece:
         queries, targets, _ = places = np.nonzero(ranking.ranks)
         players = ranking.players[places]
-        shown = {
-            name: labels(batch.rows.flat(name)) for p in set(players) for name in self._players[p].inputs
-        }
+        shown = {name: batch.rows.flat(name) for p in set(players) for name in self._players[p].inputs}
         found = [
             (self._players[player], [shown[name][query] for name in self._players[player].inputs])
             for query, player in zip(queries, players, strict=True)

@@ -89,6 +89,10 @@ class Ranking:
         """The places whose order decides which reason is first, and which is left out."""
         return np.asarray((self.ranks == 1) | (self.ranks == self._count))
 
+    def leaders(self, count: int) -> Ints:
+        """For each query, the players that come earliest for any of the targets."""
+        return np.argsort(np.argsort(self.players).min(axis=1), kind="stable")[:, :count]
+
     def doubts(self) -> tuple[Bools, Bools]:
         """For each query, whether more draws could settle its first reason, and which others it has."""
         is_open = self.is_tied & (self._leads[1] > _NEAR * self._sizes)

@@ -5,11 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
+from lime_cli.data.inputs import Interval, label
 from lime_cli.errors import did_you_mean, listing
 from lime_cli.setting import Setting
 from lime_cli.spec.base import matches
 from lime_cli.spec.effects import Reasons, Wording
-from lime_cli.tables import MISSING_LEVEL
+
+
+def spoken(value: object, is_interval: bool) -> str:
+    """A value within a sentence. Levels and the whole part of a number are never rounded."""
+    if pd.isna(value):
+        return "missing"
+    if is_interval and isinstance(value, float):
+        value = round(value, 2) if abs(value) >= 100 else float(f"{value:.5g}")
+    return label(value)
 
 
 @dataclass(frozen=True)
@@ -19,20 +30,20 @@ class Player:
     name: str
     inputs: tuple[str, ...]
     wording: Wording
+    intervals: frozenset[str]
 
-    def value(self, values: Sequence[str]) -> str:
+    def value(self, values: Sequence[object]) -> str:
         if self.inputs == (self.name,):
-            return values[0]
-        return ", ".join(f"{name}={value}" for name, value in zip(self.inputs, values, strict=True))
+            return label(values[0])
+        return ", ".join(f"{name}={label(value)}" for name, value in zip(self.inputs, values, strict=True))
 
-    def text(self, values: Sequence[str]) -> str:
+    def text(self, values: Sequence[object]) -> str:
         """Wording about a value ("too high") is never used for one that is missing."""
-        is_missing = all(value == MISSING_LEVEL for value in values)
         plain = (
-            f"{name} is {'missing' if value == MISSING_LEVEL else value}"
+            f"{name} is {spoken(value, name in self.intervals)}"
             for name, value in zip(self.inputs, values, strict=True)
         )
-        return (self.wording.missing if is_missing else self.wording.text) or ", ".join(plain)
+        return (self.wording.missing if all(map(pd.isna, values)) else self.wording.text) or ", ".join(plain)
 
 
 def find_players(setting: Setting, options: Reasons) -> list[Player]:
@@ -46,7 +57,10 @@ def find_players(setting: Setting, options: Reasons) -> list[Player]:
             message = f"{name} is the name of an input outside the group; choose another"
             raise setting.plan.refuse(f"reasons.groups.{name}", message)
     texts = {_player(setting, name, list(members), owners): text for name, text in options.text.items()}
-    return [Player(name, tuple(inputs), texts.get(name, Wording())) for name, inputs in members.items()]
+    intervals = frozenset(item.name for item in setting.inputs if isinstance(item, Interval))
+    return [
+        Player(name, tuple(inputs), texts.get(name, Wording()), intervals) for name, inputs in members.items()
+    ]
 
 
 def _group_members(setting: Setting, options: Reasons) -> Iterator[tuple[str, str]]:

@@ -107,7 +107,7 @@ class Sources:
         groups = {group.one_hot or name: group for name, group in self.names.inputs.items()}
         dummies = tuple(self._collapse(name, group, frame) for name, group in groups.items() if group.one_hot)
         counted = self.weights > 0
-        frame = frame[counted].reset_index(drop=True)
+        frame = frame.reset_index(drop=True).take(np.flatnonzero(counted))
         frequencies, weights = self.frequencies[counted], self.weights[counted]
         inputs = [profile(frame[n], groups[n], frequencies, weights) for n in self._table_inputs(groups)]
         intervals = [item for item in inputs if isinstance(item, Interval)]

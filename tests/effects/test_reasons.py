@@ -61,6 +61,32 @@ def test_standard_errors_are_the_size_of_the_errors():
     assert np.mean(effects.std(axis=0, ddof=1) / errors.mean(axis=0)) == pytest.approx(0.95, abs=0.2)
 
 
+def test_among_many_inputs_further_draws_sharpen_the_leading_effects():
+    names = [f"x{place}" for place in range(45)]
+    triples = [names[start : start + 3] for start in range(0, 45, 3)]
+    terms = [lambda rows, triple=triple: np.tanh(rows[triple].to_numpy()).prod(axis=1) for triple in triples]
+    reference, queries = normal(names), normal(names, 3, seed=1)
+    result = explain(lambda rows: sum(term(rows) for term in terms), reference, queries)
+    expected = [
+        exact(f, reference[triple], query, [(n,) for n in triple])
+        for _, query in queries.iterrows()
+        for f, triple in zip(terms, triples, strict=True)
+    ]
+    effects, gaps = result["reason_effects"], result["reason_gaps"].set_index("QueryID")
+    misses = (effects.Effect - np.concatenate(expected)) / effects.StdErr
+    assert misses.abs().max() < 4.5 and misses.std() < 1.2
+    np.testing.assert_allclose(effects.groupby("QueryID").Effect.sum(), gaps.Gap, atol=1e-12)
+    longer = gaps.index[gaps.Orderings > 256]
+    reasons = result["reasons"][result["reasons"].QueryID.isin(longer)]
+    assert len(longer) and reasons.StdErr.median() < 0.7 * effects.StdErr.median()
+
+
+def test_default_wording_rounds_long_numbers():
+    result = explain(lambda r: r.a + 400 * r.b, normal("ab"), {"a": [441.10941029359], "b": 0.123456789})
+    assert list(result["reasons"].Text) == ["a is 441.11", "b is 0.12346"]
+    assert list(result["reasons"].QueryValue) == ["441.10941029359", "0.123456789"]
+
+
 def test_a_saturated_input_comes_first_although_its_slope_is_zero():
     reference = normal("x").assign(delinq=np.random.default_rng(0).poisson(0.5, 400))
     result = explain(

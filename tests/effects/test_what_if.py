@@ -110,7 +110,7 @@ def test_a_missing_value_may_be_given_unless_it_has_a_direction():
         queries, options = {"a": [np.nan], "b": 0}, {"variables": "a", "direction": direction}
         return suggest(lambda r: r.a.fillna(20), queries, {"below": 3}, **options).Text.item()
 
-    assert outcome() == "Change a from (missing) to 2.99."
+    assert outcome() == "Change a, which is missing, to 2.99."
     assert outcome(a="down").startswith("No change")
 
 
