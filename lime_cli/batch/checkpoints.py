@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 
 from lime_cli.batch.work import Outcome
 from lime_cli.output.files import Encoded
-from lime_cli.output.summary import Digest
+from lime_cli.output.summary.digest import Digest
 
 _INDEX = "outcome.json"
 

@@ -42,6 +42,7 @@ class Replay:
 
 
 def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_changes: bool) -> Replay:
+    run.require_queries()
     if not any(len(run.table(name, [query])) for name in (FIDELITY.name, REJECTED.name)):
         raise UsageError(f"the run in {run.dir} has no query {query}; give an id from its tables")
     plan = _plan(run, overrides)

@@ -10,7 +10,7 @@ import pandas as pd
 from lime_cli.batch.work import Outcome, Work
 from lime_cli.gates import Judge, Verdict
 from lime_cli.output.files import Encoded, TableFiles
-from lime_cli.output.summary import SUMMARY_TABLES, Summary
+from lime_cli.output.summary.gathering import Summary
 from lime_cli.tables import REJECTED, TABLES
 
 _KEPT_REJECTIONS = 10
@@ -19,12 +19,12 @@ _KEPT_REJECTIONS = 10
 class Tally:
     def __init__(self, work: Work, files: TableFiles | None) -> None:
         self._work, self._files = work, files
-        self._judge, self._summary = Judge(work.job.plan.spec.gates), Summary()
+        self._judge, self._summary = Judge(work.job.plan.spec.gates), Summary(work.job.query_tables)
         self._frames: dict[str, list[pd.DataFrame]] = defaultdict(list)
         self.read = self.rejected = 0
         self.first_rejected: list[list[str]] = []
         self.query_tables = (*work.job.query_tables, *self._judge.tables)
-        self.summary_tables = SUMMARY_TABLES if self.query_tables else ()
+        self.summary_tables = self._summary.names
         self.add_tables({name: TABLES[name].frame() for name in self.query_tables}, work.keeps_frames)
 
     def add(self, outcome: Outcome) -> None:
@@ -63,7 +63,7 @@ class Tally:
         kept = {name: _joined(frames) for name, frames in self._frames.items()}
         if self.query_tables and REJECTED.name not in kept:
             kept[REJECTED.name] = REJECTED.of(self.first_rejected)
-        return {name: kept[name] for name in TABLES if name in kept}
+        return {name: kept[name] for name in (*TABLES, *self.summary_tables) if name in kept}
 
 
 def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 from lime_cli.data.queries import Queries
 from lime_cli.job import Job
 from lime_cli.output.files import Encoded
-from lime_cli.output.summary import Digest
+from lime_cli.output.summary.digest import Digest
 from lime_cli.tables import REJECTED
 
 
@@ -39,7 +39,7 @@ class Work:
         return Outcome(
             len(queries),
             tables[REJECTED.name].to_numpy().tolist(),
-            Digest.of(tables, self.job.plan.spec.kind != "table"),
+            Digest.of(tables, self.job.plan.spec.kind),
             {name: Encoded.of(frame, self.formats) for name, frame in tables.items() if self.formats},
             tables if self.keeps_frames else {},
         )

@@ -8,17 +8,13 @@ import numpy as np
 import pandas as pd
 
 from lime_cli import flags
-from lime_cli.output.text import number, paragraph, printable, table
+from lime_cli.output.layout import bullets, headed, more
+from lime_cli.output.text import number, paragraph, printable
 from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, REASON_GAPS, REASONS, SUGGESTIONS
 
 _MOST_INPUTS = 20
 _MOST_CURVES = 3
 _MOST_POINTS = 12
-_HEADINGS = {
-    "StdErr": "Standard\nError",
-    "MeanPrediction": "Mean\nPrediction",
-    "CorrelatedWith": "Goes Most\nClosely With",
-}
 
 
 def dependence(tables: Mapping[str, pd.DataFrame]) -> str:
@@ -40,16 +36,16 @@ def _dependence(target: str, summary: pd.DataFrame, points: pd.DataFrame) -> Ite
     frame = shown.assign(Variable=names)[
         ["Variable", "Range", "Disagreement", "CorrelatedWith", "Correlation"]
     ]
-    yield table(f"{DEPENDENCE_SUMMARY.title}: target {target}", frame.rename(columns=_HEADINGS))
+    yield headed(f"{DEPENDENCE_SUMMARY.title}: target {target}", frame)
     if len(summary) > len(shown):
-        yield f"The table {DEPENDENCE_SUMMARY.name} has {len(summary) - len(shown):,} more."
+        yield more(len(summary) - len(shown), DEPENDENCE_SUMMARY.name)
     doubts = [
         f"{name}: {sentence}"
         for name, cell in zip(names, shown["Flags"], strict=True)
         for sentence in flags.sentences(cell, is_auto=False)
     ]
     if doubts:
-        yield _bullets(doubts)
+        yield bullets(doubts)
     curves = points[points["Variable2"] == ""]
     for name in shown.loc[shown["Variable2"] == "", "Variable"].head(_MOST_CURVES):
         yield _curve(f"{DEPENDENCE.title}: {name}, target {target}", curves[curves["Variable"] == name])
@@ -62,7 +58,7 @@ def _curve(title: str, points: pd.DataFrame) -> str:
     ]
     frame = shown.assign(Value=values)[["Value", "MeanPrediction", "StdErr"]]
     thinned = f" ({len(shown)} of {len(points)} points)" if len(shown) < len(points) else ""
-    return table(title + thinned, frame.rename(columns=_HEADINGS))
+    return headed(title + thinned, frame)
 
 
 def for_query(
@@ -80,14 +76,12 @@ def _reasons(title: str, reasons: pd.DataFrame, gap: pd.Series) -> Iterator[str]
     score, size, baseline = map(number, (gap["ModelPrediction"], abs(gap["Gap"]), gap["Baseline"]))
     summary = f"The score of {score} is {size} {side} the baseline of {baseline}."
     if len(reasons):
-        yield table(
-            title, reasons[["Rank", "Variable", "Effect", "StdErr", "Text"]].rename(columns=_HEADINGS)
-        )
+        yield headed(title, reasons[["Rank", "Variable", "Effect", "StdErr", "Text"]])
         yield summary
     else:
         yield f"{printable(title)}\n\n{summary} No input clearly pushes it {gap['Direction']}."
     if doubts := flags.sentences(gap["Flags"], is_auto=False):
-        yield _bullets(doubts)
+        yield bullets(doubts)
 
 
 def _goal(title: str, suggestions: pd.DataFrame) -> str:
@@ -99,14 +93,10 @@ def _goal(title: str, suggestions: pd.DataFrame) -> str:
     changes = suggestions[["Text", "NewPrediction"]].to_numpy()
     ways = [f"{text} The score is then {_apart(new, goal)}." for text, new in changes]
     lead = " Each of these reaches it; the first is the smallest." if len(ways) > 1 else ""
-    return "\n\n".join([printable(title), paragraph(summary + lead), _bullets(ways)])
+    return "\n\n".join([printable(title), paragraph(summary + lead), bullets(ways)])
 
 
 def _apart(score: float, goal: float) -> str:
     """With enough digits to show on which side of the goal the score lies."""
     texts = (number(score, digits) for digits in range(4, 11))
     return next((text for text in texts if float(text) != goal), number(score))
-
-
-def _bullets(sentences: list[str]) -> str:
-    return "\n".join(paragraph(sentence, "* ") for sentence in sentences)

@@ -12,27 +12,22 @@ import pandas as pd
 from lime_cli.errors import DataError, listing
 from lime_cli.output.contributions import Contributions
 from lime_cli.output.folder import FinishedRun
-from lime_cli.output.text import number, table
+from lime_cli.output.layout import headed
+from lime_cli.output.text import number
 from lime_cli.rows import Bools, Floats, Ints, Objects
 from lime_cli.tables import COMPARISON, ESTIMATES, FIDELITY
 
 # A sign counts where, in both runs, the input has this share of the leading one. Below it lies noise.
 _CLEAR_SHARE = 0.1
 _SHOWN = 10
-_HEADINGS = {
-    "PredictionA": "Prediction\nA",
-    "PredictionB": "Prediction\nB",
-    "LeadA": "Leading\nInput A",
-    "LeadB": "Leading\nInput B",
-    "SignChanges": "Sign\nChanges",
-    "ExplanationChange": "Explanation\nChange",
-}
 
 
 class Comparison:
     """`queries` has a row for each shared query and target, in the order of the first run."""
 
     def __init__(self, first: FinishedRun, second: FinishedRun) -> None:
+        first.require_queries()
+        second.require_queries()
         _check_alike(first, second)
         fidelities = [run.table(FIDELITY.name) for run in (first, second)]
         places = _keys(second, fidelities[1], first).get_indexer(_keys(first, fidelities[0], first))
@@ -42,6 +37,7 @@ class Comparison:
         self.notes = list(_notes(first, second))
         self._unshared = [len(fidelity) - len(shared[0]) for fidelity in fidelities]
         self._cases = [fidelity.iloc[rows] for fidelity, rows in zip(fidelities, shared, strict=True)]
+        self._shares_inputs = first.record["kind"] != "image"  # each image has regions of its own
         self._names: dict[str, int] = {}
         self._a = self._read(first, shared[0], len(fidelities[0]))
         self._b = self._read(second, shared[1], len(fidelities[1]))
@@ -115,13 +111,15 @@ class Comparison:
             "Largest absolute prediction change": queries["PredictionChange"].abs().max(),
         }
         rows = pd.DataFrame({"Measure": list(facts), "Value": [number(value) for value in facts.values()]})
-        parts = [table(COMPARISON.title, rows)]
+        parts = [headed(COMPARISON.title, rows)]
         moves = queries[["ExplanationChange", "PredictionChange"]].abs()
         most = queries.loc[moves[moves.any(axis=1)].nlargest(_SHOWN, list(moves)).index]
         if most.empty:
             return f"{parts[0]}\n\nThe predictions and the contributions are the same."
-        shown = most.drop(columns="PredictionChange").rename(columns=_HEADINGS)
-        return "\n\n".join([*parts, table("Inputs", self._inputs()), table("Queries That Moved Most", shown)])
+        shown = most.drop(columns="PredictionChange")
+        if self._shares_inputs:
+            parts.append(headed("Inputs", self._inputs()))
+        return "\n\n".join([*parts, headed("Queries That Moved Most", shown)])
 
     def _inputs(self) -> pd.DataFrame:
         """The inputs whose importance changed most."""
@@ -133,11 +131,11 @@ class Comparison:
         before, after = mean(a.inputs, np.abs(a.values)), mean(b.inputs, np.abs(b.values))
         columns = {
             "Input": list(self._names),
-            "Mean Absolute\nContribution A": before,
-            "Mean Absolute\nContribution B": after,
-            "Share It\nLeads in A": mean(a.inputs, a.is_lead),
-            "Share It\nLeads in B": mean(b.inputs, b.is_lead),
-            "Share With a\nChanged Sign": (flips := mean(a.inputs[self._flips])),
+            "Mean Absolute Contribution A": before,
+            "Mean Absolute Contribution B": after,
+            "Share It Leads in A": mean(a.inputs, a.is_lead),
+            "Share It Leads in B": mean(b.inputs, b.is_lead),
+            "Share With a Changed Sign": (flips := mean(a.inputs[self._flips])),
         }
         moved = np.abs(after - before) + flips * (before + after)
         return pd.DataFrame(columns).iloc[np.argsort(-moved, kind="stable")[:_SHOWN]]

@@ -8,8 +8,9 @@ import pandas as pd
 
 from lime_cli import flags
 from lime_cli.output import answers
+from lime_cli.output.layout import bullets, headed, heading
 from lime_cli.output.shading import shaded_line
-from lime_cli.output.text import number, paragraph, printable, table
+from lime_cli.output.text import number, printable
 from lime_cli.tables import ESTIMATES, FIDELITY, INFORMATION, OUT_OF_RANGE, REGIONS, SWEEP, TEXTS
 
 Tables = Mapping[str, pd.DataFrame]
@@ -17,27 +18,17 @@ Tables = Mapping[str, pd.DataFrame]
 FEW_QUERIES = 5
 _MOST_TERMS = 60
 _MOST_PARTS = 15
-_HEADINGS = {
-    "QueryValue": "Query\nValue",
-    "StdErr": "Standard\nError",
-    "StandardizedEstimate": "Standardized\nEstimate",
-    "CenteredContribution": "Centered\nContribution",
-    "ModelPrediction": "Model\nPrediction",
-    "ExplainerPrediction": "Explainer\nPrediction",
-    "PredictionError": "Prediction\nError",
-    "ExplainerRMSE": "Explainer\nRMSE",
-    "RSquare": "R-Square",
-    "EffectiveSampleSize": "Effective\nSample Size",
-    "KernelWidth": "Kernel\nWidth",
-    "ProbeRMSE": "Probe\nRMSE",
-}
 
 
 def information(tables: Tables) -> str:
-    frame = tables[INFORMATION.name].copy()
-    is_width = (frame["Description"] == "Kernel Width") & (frame["Value"] != "Auto")
-    frame.loc[is_width, "Value"] = [number(float(width)) for width in frame.loc[is_width, "Value"]]
-    return table(INFORMATION.title, frame)
+    settings = readable(dict(tables[INFORMATION.name].itertuples(index=False)))
+    return headed(INFORMATION.title, INFORMATION.of(settings.items()))
+
+
+def readable(settings: Mapping[str, str]) -> dict[str, str]:
+    """Explainer Information, with the kernel's width rounded."""
+    width = settings["Kernel Width"]
+    return {**settings, "Kernel Width": width if width == "Auto" else number(float(width))}
 
 
 def explanations(tables: Tables) -> str:
@@ -54,7 +45,7 @@ def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
         )
 
     def titled(title: str, frame: pd.DataFrame) -> str:
-        return table(f"{title}: query {query}, target {target}", frame.rename(columns=_HEADINGS))
+        return headed(f"{title}: query {query}, target {target}", frame)
 
     estimates, fidelity = rows(ESTIMATES.name), rows(FIDELITY.name)
     shown = leading_terms(estimates)
@@ -71,7 +62,7 @@ def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
     yield titled(FIDELITY.title, fidelity.drop(columns="Flags"))
     is_auto = "Auto" in tables[INFORMATION.name]["Value"].tolist()
     if sentences := flags.sentences(fidelity["Flags"].iloc[0], is_auto):
-        yield "\n".join(paragraph(sentence, "* ") for sentence in sentences)
+        yield bullets(sentences)
     if SWEEP.name in tables:
         yield titled(SWEEP.title, _by_width(rows(SWEEP.name)))
     if OUT_OF_RANGE.name in tables and len(outside := rows(OUT_OF_RANGE.name)):
@@ -98,9 +89,7 @@ def _by_width(sweep: pd.DataFrame) -> pd.DataFrame:
     parts = [part for _, part in sweep.groupby("KernelWidth", sort=False)]
     terms = (parts[0]["Variable"] + " " + parts[0]["Level"]).str.strip()[:_MOST_TERMS]
     columns = {
-        f"Width\n{part['KernelWidth'].iloc[0]:g}": [*part["Estimate"][: len(terms)], *part[errors].iloc[0]]
+        f"Width {part['KernelWidth'].iloc[0]:g}": [*part["Estimate"][: len(terms)], *part[errors].iloc[0]]
         for part in parts
     }
-    return pd.DataFrame(
-        {"Estimate of": [*terms, *(_HEADINGS[e].replace("\n", " ") for e in errors)], **columns}
-    )
+    return pd.DataFrame({"Term": [*terms, *map(heading, errors)], **columns})

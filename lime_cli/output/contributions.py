@@ -34,6 +34,10 @@ class Contributions:
         names = [(variables[starts[0]], name) if are_parts else (name, "") for name in distinct]
         return cls(int(is_intercept.sum()), cases, inputs, sums[is_input], names)
 
+    @classmethod
+    def none(cls, count: int) -> Contributions:
+        return cls(count, np.empty(0, int), np.empty(0, int), np.empty(0), [])
+
     @cached_property
     def ranks(self) -> Ints:
         """Each entry's place within its case, from 0 for the largest. Of equals, the first wins."""

@@ -12,8 +12,9 @@ from typing import Any
 
 import pandas as pd
 
-from lime_cli.errors import OutputError, listing
+from lime_cli.errors import OutputError, UsageError, listing
 from lime_cli.output import cells
+from lime_cli.tables import FIDELITY
 
 RECORD = "run.json"
 WITHHELD = "withheld.json"  # the parts of the spec that may name customers
@@ -36,6 +37,10 @@ class FinishedRun:
 
     def has(self, name: str) -> bool:
         return name in self.record["tables"]
+
+    def require_queries(self) -> None:
+        if not self.has(FIDELITY.name):
+            raise UsageError(f"the run in {self.dir} has only partial dependence; name a run that has data")
 
     def table(self, name: str, ids: Collection[str] | None = None) -> pd.DataFrame:
         """A whole table, or the rows of some queries."""

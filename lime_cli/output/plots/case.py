@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -18,9 +18,15 @@ class Case:
     target: str
     kind: str  # table, text or image
     tables: Mapping[str, pd.DataFrame]  # with the rows of every chosen query
+    _own: dict[Table, pd.DataFrame] = field(default_factory=dict, compare=False)
 
     def rows(self, table: Table) -> pd.DataFrame:
         """No rows, if the run lacks the table."""
+        if table not in self._own:
+            self._own[table] = self._select(table)
+        return self._own[table]
+
+    def _select(self, table: Table) -> pd.DataFrame:
         if (frame := self.tables.get(table.name)) is None:
             return table.frame()
         is_own = frame["QueryID"] == self.query

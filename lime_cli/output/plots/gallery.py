@@ -67,14 +67,13 @@ class Gallery:
     @cached_property
     def of_batch(self) -> dict[str, list[Chart]]:
         """By target."""
-        by_target = self.table(tables.SUMMARY).groupby("Target", sort=False)
-        is_batch = self.run.record["rows"]["explained"] > 1
-        return {
-            target: self._charts(target, self._batch(target, rows)) for target, rows in by_target if is_batch
-        }
+        targets = self.run.record["targets"] if self.run.record["rows"]["explained"] > 1 else ()
+        return {target: self._charts(target, self._batch(target)) for target in targets}
 
-    def _batch(self, target: str, summary: pd.DataFrame) -> Iterator[Sketch]:
-        yield ("batch-importance",), partial(batch.importance, summary=summary)
+    def _batch(self, target: str) -> Iterator[Sketch]:
+        summary = self.table(tables.SUMMARY)
+        if len(summary := summary[summary["Target"] == target]):
+            yield ("batch-importance",), partial(batch.importance, summary=summary)
         yield ("batch-fidelity",), partial(batch.fidelity, run=self.run, target=target)
 
     @cached_property

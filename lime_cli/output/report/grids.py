@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 import pandas as pd
 
+from lime_cli.output.layout import heading
 from lime_cli.output.text import number, printable
 
 _LONGEST = 400
-_HEADINGS = {
-    "QueryID": "Query",
-    "StdErr": "Standard Error",
-    "RSquare": "R-Square",
-    "P5": "5%",
-    "P95": "95%",
-}
 
 
 @dataclass(frozen=True)
@@ -40,10 +33,6 @@ def grid(title: str, frame: pd.DataFrame, most: int = 60, total: int | None = No
     columns = [_cells(shown[name]) for name in names]
     headings = [Cell(heading(name), 0 if shown[name].dtype.kind in "fiu" else None) for name in names]
     return Grid(title, headings, list(zip(*columns, strict=True)), (total or len(frame)) - len(shown))
-
-
-def heading(column: str) -> str:
-    return _HEADINGS.get(column) or re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column)
 
 
 def short(text: object) -> str:

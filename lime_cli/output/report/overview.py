@@ -10,8 +10,10 @@ import pandas as pd
 
 from lime_cli import tables
 from lime_cli.output.folder import FinishedRun, Record
+from lime_cli.output.layout import heading
 from lime_cli.output.plots.gallery import Gallery
-from lime_cli.output.report.grids import Grid, grid, heading
+from lime_cli.output.report.grids import Grid, grid
+from lime_cli.output.summary.counts import GOAL_SUMMARY, REASON_SUMMARY
 from lime_cli.output.text import number
 
 _MOST_REJECTED = 10
@@ -73,11 +75,13 @@ def _doubts(gallery: Gallery) -> Iterator[str]:
 
 
 def batch_grids(gallery: Gallery, target: str) -> list[Grid]:
-    spread, typical = (
-        frame[frame["Target"] == target].drop(columns="Target")
-        for frame in map(gallery.table, (tables.FIDELITY_SUMMARY, tables.REPRESENTATIVES))
-    )
+    def rows(table: tables.Table) -> pd.DataFrame:
+        frame = gallery.table(table)
+        return frame[frame["Target"] == target].drop(columns="Target")
+
+    spread = rows(tables.FIDELITY_SUMMARY)
+    others = [(table.title, rows(table)) for table in (REASON_SUMMARY, GOAL_SUMMARY, tables.REPRESENTATIVES)]
     return [
         grid(tables.FIDELITY_SUMMARY.title, spread.assign(Measure=spread["Measure"].map(heading))),
-        grid(tables.REPRESENTATIVES.title, typical, most=10),
+        *(grid(title, frame, most=10) for title, frame in others if len(frame)),
     ]

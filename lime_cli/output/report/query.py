@@ -8,10 +8,11 @@ from functools import cached_property
 from PIL import Image
 
 from lime_cli import flags, tables
-from lime_cli.output.console import leading_terms
+from lime_cli.output.console import leading_terms, readable
+from lime_cli.output.layout import heading
 from lime_cli.output.plots import parts
 from lime_cli.output.plots.case import Case
-from lime_cli.output.report.grids import Grid, grid, heading
+from lime_cli.output.report.grids import Grid, grid
 from lime_cli.output.text import number, printable
 
 _TEXT_LETTERS = 6000
@@ -69,8 +70,7 @@ class Account:
 
     @property
     def information(self) -> dict[str, str]:
-        width = self._information["Kernel Width"]
-        return {**self._information, "Kernel Width": width if width == "Auto" else number(float(width))}
+        return readable(self._information)
 
     @property
     def grids(self) -> list[Grid]:
