@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import lime_cli
 from lime_cli.cli import main
@@ -126,6 +126,18 @@ def test_a_text_model_explains_words(init):
     reviews["liked"] = reviews.index % 2
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(reviews["review"], reviews["liked"])
     assert settings(init(model, reviews)[0]) == {"review": {"level": "text"}}
+
+
+def band_ages(frame):
+    return frame.assign(age=frame["age"] // 30)
+
+
+def test_behind_an_own_step_numbers_are_nominal_only_if_the_encoder_knows_them_all(init):
+    frame = PEOPLE.assign(arrears=PEOPLE["arrears"] * 10)
+    encode = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["age", "arrears"]))
+    model = make_pipeline(FunctionTransformer(band_ages), encode, LinearRegression()).fit(frame, RISK)
+    found = settings(init(model, frame)[0])
+    assert (found["arrears"]["level"], found["age"]["level"]) == ("nominal", "interval")
 
 
 def command(*arguments):

@@ -31,6 +31,8 @@ class Need:
     known: tuple[Any, ...] = ()  # the levels that the model was trained on, in their own types
     # The model may well ignore the column, so a cell of another kind is passed on as written, not refused.
     lenient: bool = False
+    # Levels that an encoder may know this column by. Numbers that are all among them are codes.
+    likely: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.columns import Need
+from lime_cli.data.columns import Need, Notation
 from lime_cli.data.levels import fold
 from lime_cli.data.readers import open_table, reading
 from lime_cli.data.table import Block, Table
@@ -44,6 +44,8 @@ def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
         if again := typing.misconverted():
             blocks = list(table.blocks(names, numeric - again))
     columns = {name: np.concatenate([_column(typing, block, name) for block in blocks]) for name in needs}
+    if codes := {name: Need("level") for name in needs if _holds_codes(needs[name], columns[name])}:
+        return read_reference(source, {**needs, **codes})
     resolved = {name: _for_queries(needs[name], need, columns[name]) for name, need in typing.needs.items()}
     notes = [*typing.notes, *_case_notes(table.title, needs, resolved)]
     return Reference(frame_of(columns, sum(map(len, blocks))), resolved, typing.whole, typing.dates, notes)
@@ -64,6 +66,13 @@ def _column(typing: Typing, block: Block, name: str) -> NDArray[Any]:
         place = typing.table.place(block.lines[row])
         raise DataError(f"{place}, column {name}: {shown(block.columns[name], row)} {typing.remedy(name)}")
     return values
+
+
+def _holds_codes(asked: Need, values: NDArray[Any]) -> bool:
+    if not (asked.kind == "auto" and asked.likely and values.dtype == np.float64):
+        return False
+    codes = set(map(Notation().number, asked.likely))
+    return codes.issuperset(np.unique(values[~np.isnan(values)]).tolist())
 
 
 def _for_queries(asked: Need, need: Need, values: NDArray[Any]) -> Need:

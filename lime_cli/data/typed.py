@@ -123,7 +123,7 @@ class Typing:
             survey, where = self.surveys[name], f"{self.table.title}, column {name}:"
             if self.needs[name].lenient:
                 continue
-            if asked[name] == Need() and self._holds_codes(survey):
+            if asked[name].kind == "auto" and not asked[name].known and self._holds_codes(survey):
                 yield f"{where} its digits are read as codes; give it `level: interval` if they are numbers."
             if not asked[name].known and survey.counts["absent"] and self.levels[name].type is str:
                 yield f"{where} NA, ? or the like is read as a level; list it under `missing` if it is not."

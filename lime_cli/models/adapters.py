@@ -18,10 +18,10 @@ from lime_cli.models import boosters
 from lime_cli.models.base import Model
 from lime_cli.models.catboost_models import adapt_catboost, with_catboost_columns
 from lime_cli.models.onnx_models import adapt_onnx
-from lime_cli.models.records import is_dict_vectorizer, record_levels, taking_records
+from lime_cli.models.records import is_dict_vectorizer, taking_records
 from lime_cli.models.settings import libraries
 from lime_cli.models.statistical import adapt_statsmodels
-from lime_cli.models.tracing import Trace, is_passthrough, wrapped
+from lime_cli.models.tracing import is_passthrough, traced, wrapped
 
 _USE_A_FUNCTION = "Write a function that returns the scores, and name it in model.code and model.function"
 
@@ -42,7 +42,7 @@ def adapt(loaded: Any, stated_categorical: Collection[str] = ()) -> Model:
         return Model(f"function {getattr(loaded, '__name__', type(loaded).__name__)}", loaded)
     else:
         raise ModelError(f"The model is a {type(loaded).__name__}, which cannot predict. {_USE_A_FUNCTION}")
-    return _traced(model, Trace(stated_categorical))
+    return traced(model, stated_categorical)
 
 
 def adapt_estimator(estimator: Any) -> Model:
@@ -98,12 +98,6 @@ def _last_step(estimator: Any) -> Any:
     return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
 
 
-def _steps(estimator: Any) -> list[Any]:
-    """The estimators inside any pipelines and wrappers."""
-    inner = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else wrapped(estimator)
-    return [step for part in inner for step in _steps(part)] or [estimator]
-
-
 def _describe(estimator: Any) -> str:
     name = type(_last_step(estimator)).__name__
     return f"{name} in a pipeline" if isinstance(estimator, Pipeline) else name
@@ -155,18 +149,3 @@ def _select(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
 def _array(frame: pd.DataFrame) -> Any:
     numeric = all(dtype.kind in "fib" for dtype in frame.dtypes)
     return frame.to_numpy(dtype=np.float64 if numeric else object, copy=True)
-
-
-def _traced(model: Model, trace: Trace) -> Model:
-    keys: list[str | int] = [*(model.columns or range(model.width or 0))]
-    trace.read.update(trace.follow(model.estimator, keys))
-    # The step that makes the dictionaries is the user's own, so only names connect them to the columns.
-    for step in filter(is_dict_vectorizer, _steps(model.estimator)):
-        trace.levels.update(record_levels(step))
-    return replace(
-        model,
-        levels=trace.levels,
-        categorical=trace.categorical,
-        none_for_missing=frozenset(trace.none_for_missing),
-        unused=frozenset(model.columns or ()) - trace.read,
-    )

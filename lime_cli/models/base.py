@@ -28,6 +28,8 @@ class Model:
     width: int | None = None
     # The levels it was trained on, in their own types, by column name or (without names) by position.
     levels: Mapping[str | int, tuple[Any, ...]] = field(default_factory=dict)
+    # What an encoder knows under a column's name, behind a step of the user's own that may have changed it.
+    later_levels: Mapping[str | int, tuple[Any, ...]] = field(default_factory=dict)
     # The columns that it wants as pandas categoricals, with the categories in training order.
     categorical: Mapping[str | int, pd.Index] = field(default_factory=dict)
     # The columns in which it knows a missing value as None. Its encoders would take NaN for a new level.

@@ -85,7 +85,8 @@ class _Speller:
         if isinstance(level, int | float | np.integer | np.floating) and level % 1 == 0:
             as_float = any(self._is_known(at, f"{int(code)}.0") for code in (*_COMMON_CODES, level))
             return f"{int(level)}.0" if as_float else str(int(level))
-        return str(level)
+        # After ", " in a file, pandas leaves the space on each level, and our reading takes it off.
+        return next((word for word in (str(level), f" {level}") if self._is_known(at, word)), str(level))
 
     def _probe(self, at: int, spelling: str) -> bool:
         changed = [*self._row[:at], spelling, *self._row[at + 1 :]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from lime_cli.models.base import Model
 from lime_cli.models.categories import lightgbm_categories, xgboost_categories
+from lime_cli.models.records import is_dict_vectorizer, record_levels
 from lime_cli.models.settings import libraries
 from lime_cli.spec.base import matches
 
@@ -47,6 +49,39 @@ def wrapped(estimator: Any) -> list[Any]:
 def is_passthrough(step: Any) -> bool:
     identity = isinstance(step, FunctionTransformer) and step.func is None
     return identity or step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def traced(model: Model, stated_categorical: Collection[str]) -> Model:
+    """The model with what its steps reveal about its columns."""
+    trace = Trace(stated_categorical)
+    keys: list[Key] = [*(model.columns or range(model.width or 0))]
+    trace.read.update(trace.follow(model.estimator, keys))
+    later, sure = Trace(), {}
+    for step in _steps(model.estimator):
+        if is_dict_vectorizer(step):
+            sure.update(record_levels(step))
+        elif isinstance(step, ColumnTransformer) or hasattr(step, "categories_"):
+            later.follow(step, list(getattr(step, "feature_names_in_", ())))
+    # A user's step may have made the levels from other values, but not their padding.
+    sure.update({name: known for name, known in later.levels.items() if any(map(_is_padded, known))})
+    return replace(
+        model,
+        levels=sure | trace.levels,
+        later_levels=later.levels,
+        categorical=trace.categorical,
+        none_for_missing=frozenset(trace.none_for_missing),
+        unused=frozenset(model.columns or ()) - trace.read,
+    )
+
+
+def _steps(estimator: Any) -> list[Any]:
+    """The estimators inside any pipelines and wrappers."""
+    inner = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else wrapped(estimator)
+    return [step for part in inner for step in _steps(part)] or [estimator]
+
+
+def _is_padded(level: object) -> bool:
+    return isinstance(level, str) and level.strip() not in (level, "")
 
 
 @dataclass

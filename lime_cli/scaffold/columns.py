@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -49,14 +49,16 @@ def _holds_codes(source: QuerySource, name: str) -> bool:
 
 def needs_of(model: Model, names: list[str]) -> dict[str, Need]:
     """How to read the model's columns, which are given in its order."""
-    keys = (
+    keys: Sequence[str | int] = (
         [name for name in model.columns if name not in model.unused] if model.columns else range(len(names))
     )
-    known = [model.levels.get(key) for key in keys]
-    return {
-        name: Need() if levels is None else Need("level", levels)
-        for name, levels in zip(names, known, strict=True)
-    }
+    return {name: _need(model, key) for name, key in zip(names, keys, strict=True)}
+
+
+def _need(model: Model, key: str | int) -> Need:
+    if key in model.levels:
+        return Need("level", model.levels[key])
+    return Need(likely=model.later_levels.get(key, ()))
 
 
 def named_columns(model: Model, reference: Source) -> list[str]:

@@ -29,7 +29,7 @@ class Scaled:
 """
 
 
-def booster(library):
+def booster(library, frame=NATIVE):
     if library == "xgboost":
         model = pytest.importorskip("xgboost", "3.1").XGBRegressor(n_estimators=8, enable_categorical=True)
     elif library == "lightgbm":
@@ -37,7 +37,7 @@ def booster(library):
     else:
         options = {"cat_features": ["grade", "branch"], "verbose": 0, "allow_writing_files": False}
         model = pytest.importorskip("catboost").CatBoostRegressor(8, **options)
-    return model.fit(NATIVE, AMOUNT)
+    return model.fit(frame, AMOUNT)
 
 
 def test_columns_are_found_by_name_among_others(folder):
@@ -145,6 +145,18 @@ def test_a_column_that_only_the_top_of_a_stack_reads_is_an_input(folder):
     result = folder.run(folder.model(stack.fit(NUMERIC, 2 * NUMERIC["loan size"])), NUMERIC[:1], NUMERIC)
     estimates = result.parameter_estimates.set_index("Variable")["Estimate"]
     assert estimates["loan size"] == pytest.approx(2, rel=0.01)
+
+
+@pytest.mark.parametrize("kind", ["own first step", "catboost"])
+def test_levels_keep_the_padding_that_they_had_in_training(folder, kind):
+    frame = PLAIN.assign(grade=" " + PLAIN["grade"])
+    if kind == "catboost":
+        model = booster(kind, frame)
+    else:
+        model = make_pipeline(FunctionTransformer(pd.DataFrame), prepared(LinearRegression())).fit(
+            frame, AMOUNT
+        )
+    assert_scores(folder.run(folder.model(model), frame[:9], frame), model.predict(frame[:9]))
 
 
 def as_records(frame):
