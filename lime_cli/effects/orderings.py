@@ -123,9 +123,7 @@ def _number_traits(values: Floats) -> Floats:
     if len(counts) < 2:
         return traits[:0] if is_known.all() else traits
     scaled = (known - known.mean()) / known.std(ddof=1)
-    traits[0, is_known] = scaled.clip(
-        -_MOST_DEVIATIONS, _MOST_DEVIATIONS
-    )
+    traits[0, is_known] = scaled.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
     traits[2, is_known] = ((counts.cumsum() - counts / 2) / len(known) - 0.5)[places]
     traits[3] = traits[2] ** 2
     return traits
