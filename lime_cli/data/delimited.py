@@ -10,7 +10,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -18,22 +18,20 @@ from typing import Any
 
 import numpy as np
 
-from lime_cli.data.numbers import marks_shown, readings
-from lime_cli.data.regular import RegularLines
-from lime_cli.data.table import (
-    HEAD_ROWS,
-    Block,
-    Cells,
-    Table,
+from lime_cli.data.layout import (
+    declared_delimiter,
     extent,
-    header_line,
+    likeliest_delimiter,
     names_a_total,
+    split_head,
     total_fault,
 )
+from lime_cli.data.numbers import marks_shown
+from lime_cli.data.regular import RegularLines
+from lime_cli.data.table import HEAD_ROWS, Block, Cells, Table
 from lime_cli.errors import DataError
 from lime_cli.spec.sources import Source
 
-DELIMITERS = ";\t|,"  # on a tie the comma loses, since it also stands inside numbers and names
 LONGEST_CELL = 2**24
 FEW_LINES = 200  # below this, starting pandas' parser costs more than it saves
 _SET_ENCODING = "set `encoding` (often cp1252 or utf-16 for files from Windows)"
@@ -67,9 +65,9 @@ class Delimited(Table):
             head = list(islice(lines, (source.header or 0) + HEAD_ROWS))
         self._refuse_binary("".join(head), 1)
         self.delimiter = (
-            source.delimiter or _declared_delimiter(head) or _likeliest_delimiter(head, source.header)
+            source.delimiter or declared_delimiter(head) or likeliest_delimiter(head, source.header)
         )
-        rows = _split_head(head, self.delimiter)
+        rows = split_head(head, self.delimiter)
         line = self.take_header(rows)
         self.body = min((later for later in rows if later > line), default=len(head) + 1)
         self.padded = self.delimiter + " " in head[line - 1] or self.delimiter == " "
@@ -168,40 +166,3 @@ class Delimited(Table):
         grid = np.array(rows, dtype=object).reshape(len(rows), width)
         columns = {name: Cells.of(grid[:, place]) for name, place in places.items()}
         return Block(np.array(starts, dtype=np.int64), columns, faults)
-
-
-def _split_head(head: list[str], delimiter: str) -> dict[int, list[str]]:
-    """The first rows by their line. Faults are left for the full reading to report."""
-    reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-    rows, line = {}, 1
-    with suppress(csv.Error):
-        for row in reader:
-            rows[line] = [] if line == 1 and _declared_delimiter(head) else row
-            line = reader.line_num + 1
-    return rows
-
-
-def _declared_delimiter(head: list[str]) -> str | None:
-    """The delimiter in a first line like `sep=;`, which Excel honours."""
-    declared = re.fullmatch(r'"?sep=([^"\r\n])"?\s*', head[0]) if head else None
-    return declared[1] if declared else None
-
-
-def _likeliest_delimiter(head: list[str], header: int | None) -> str:
-    fits = {delimiter: _fit(_split_head(head, delimiter), header) for delimiter in DELIMITERS}
-    if max(fits.values()) > (0, 0):
-        return max(fits, key=fits.__getitem__)
-    # One column. A delimiter that never occurs keeps its decimal commas and its sentences whole.
-    return "\x1f"
-
-
-def _fit(rows: dict[int, list[str]], header: int | None) -> tuple[int, int]:
-    """How many rows are as wide as the header that a delimiter gives, and that width."""
-    line = header or header_line(rows)
-    names = rows.get(line, [])
-    below = [row for n, row in rows.items() if n >= line and extent(row)]
-    agreeing = sum(extent(row) <= len(names) and len(row) >= extent(names) for row in below)
-    after_title = not header and any(extent(row) for n, row in rows.items() if n < line)
-    # Below a lone name, 1,5 is a number and not a header; and so is a sentence among others without a comma.
-    doubtful = after_title and (readings(",".join(names)) or 2 * agreeing <= len(below))
-    return (0, 0) if len(names) < 2 or doubtful else (agreeing, len(names))

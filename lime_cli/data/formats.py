@@ -1,25 +1,22 @@
-"""Sources that store a type with each value: DataFrames, Parquet, SAS files and workbooks."""
+"""Sources that store a type with each value: DataFrames, Parquet and SAS files."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.table import HEAD_ROWS, Block, Cells, Table, total_fault
-from lime_cli.errors import DataError, LimeError, did_you_mean, import_extra, listing
-from lime_cli.spec.base import matches
+from lime_cli.data.table import Block, Cells, Table
+from lime_cli.errors import DataError, LimeError, import_extra
 from lime_cli.spec.sources import Source
 
 
 @contextmanager
-def _library_errors(table: Table, remedy: str) -> Iterator[None]:
+def library_errors(table: Table, remedy: str) -> Iterator[None]:
     # Each library has error classes of its own for a damaged file.
     try:
         yield
@@ -61,7 +58,7 @@ class Parquet(Table):
     def _open(self) -> Iterator[Any]:
         parquet = import_extra("pyarrow.parquet", "formats", "Reading Parquet")
         with (
-            _library_errors(self, "check that it is a whole Parquet file"),
+            library_errors(self, "check that it is a whole Parquet file"),
             parquet.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file,
         ):
             yield file
@@ -85,7 +82,7 @@ class SasFile(Table):
     def _read(self, **options: object) -> pd.DataFrame:
         library = import_extra("pyreadstat", "formats", "Reading SAS files")
         read = library.read_sas7bdat if self.path.suffix.lower() == ".sas7bdat" else library.read_xport
-        with _library_errors(self, "check that it is a whole SAS file, or set `encoding`"):
+        with library_errors(self, "check that it is a whole SAS file, or set `encoding`"):
             return read(str(self.path), encoding=self.source.encoding, **options)[0]
 
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
@@ -102,55 +99,5 @@ class SasFile(Table):
 
 
 def _holds_integers(values: pd.Series) -> bool:
-    """SAS and Excel store every number as a float."""
+    """SAS stores every number as a float."""
     return values.dtype == np.float64 and bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
-
-
-class Workbook(Table):
-    has_types = False  # a number typed into a text cell is still a number
-    usual_decimal = None
-
-    def __init__(self, source: Source, path: Path) -> None:
-        super().__init__(source)
-        with _library_errors(self, "check that it is a whole workbook without a password"):
-            rows = _sheet_rows(path, source.sheet, self.stamp())
-        head = rows[: (source.header or 0) + HEAD_ROWS]
-        header = self.take_header({n: [str(_cell(c)) for c in row] for n, row in enumerate(head, 1)})
-        filled = [n for n in range(header, len(rows)) if any(str(cell).strip() for cell in rows[n])]
-        self.lines = [n + 1 for n in filled]
-        self.rows = [rows[n] for n in filled]
-
-    def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
-        places = {name: self.names.index(name) for name in names}
-        columns = {name: [_cell(row[place]) for row in self.rows] for name, place in places.items()}
-        cells = {name: Cells.of_series(pd.Series(column, dtype=object)) for name, column in columns.items()}
-        faults = total_fault([row[0] for row in self.rows], self.lines)
-        yield Block(np.array(self.lines, dtype=np.int64), cells, faults)
-
-
-@lru_cache(maxsize=2)  # a run asks each of its two files first for the header, then for the rows
-def _sheet_rows(path: Path, sheet: str | None, stamp: object) -> list[list[object]]:
-    book = import_extra("python_calamine", "formats", "Reading Excel").CalamineWorkbook.from_path(str(path))
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about merged cells
-        return list(_sheet(book, path.name, sheet).to_python(skip_empty_area=False, preserve_errors=True))
-
-
-def _sheet(book: Any, title: str, wanted: str | None) -> Any:
-    names = book.sheet_names
-    if wanted:
-        if found := matches(wanted, names):
-            return book.get_sheet_by_name(found[0])
-        hint = did_you_mean(wanted, names) or f"; it has {listing(names)}"
-        raise DataError(f"{title} has no sheet {wanted}{hint}")
-    sheets = [book.get_sheet_by_name(name) for name in names]
-    # Beside a table, a sheet of one column holds remarks.
-    used = [s for s in sheets if s.width > 1] or [s for s in sheets if s.height] or sheets[:1]
-    if len(used) > 1:
-        raise DataError(f"{title} has data in {listing(sheet.name for sheet in used)}; set `sheet` to one")
-    return used[0]
-
-
-def _cell(value: Any) -> object:
-    if type(value).__name__ == "CellError":  # as a CSV export spells it: #DIV/0!
-        return value.value
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value

@@ -118,7 +118,7 @@ class QueryFile:
 
     def _given_ids(self, block: Block, name: str) -> Objects:
         ids = objects([text.strip() for text in read_texts(block.columns[name])])
-        for row in np.flatnonzero(_is_faulty(block)):
+        for row in np.flatnonzero(block.is_faulty):
             ids[row] = ids[row] or f"{self._table.unit} {block.lines[row]}"
         return ids
 
@@ -153,7 +153,7 @@ class QueryFile:
                 line = block.lines[row]
                 problems[row] = f"{self._table.unit} {line}: {block.faults.get(line, cause)}"
 
-        reject(_is_faulty(block), "")
+        reject(block.is_faulty, "")
         columns = []
         for name, need in self.needs.items():
             values, bad = self._typing.read(name, block.columns[name])
@@ -170,12 +170,8 @@ class QueryFile:
 
 def _meets(block: Block, conditions: list[Condition]) -> Bools:
     # A broken line may have been meant, so it is kept, to be rejected with its cause.
-    meets: Bools = np.all([condition.holds(block) for condition in conditions], axis=0) | _is_faulty(block)
+    meets: Bools = np.all([condition.holds(block) for condition in conditions], axis=0) | block.is_faulty
     return meets
-
-
-def _is_faulty(block: Block) -> Bools:
-    return np.isin(block.lines, list(block.faults))
 
 
 def _hashes(ids: Objects) -> NDArray[np.int64]:

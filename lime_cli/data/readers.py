@@ -13,8 +13,9 @@ from pathlib import Path
 import pandas as pd
 
 from lime_cli.data.delimited import Delimited
-from lime_cli.data.formats import Frame, Parquet, SasFile, Workbook
+from lime_cli.data.formats import Frame, Parquet, SasFile
 from lime_cli.data.table import Table
+from lime_cli.data.workbooks import Workbook
 from lime_cli.errors import DataError
 from lime_cli.spec.base import InMemory
 from lime_cli.spec.sources import Source

@@ -44,7 +44,7 @@ def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
         if again := typing.misconverted():
             blocks = list(table.blocks(names, numeric - again))
     columns = {name: np.concatenate([_column(typing, block, name) for block in blocks]) for name in needs}
-    if codes := {name: Need("level") for name in needs if _holds_codes(needs[name], columns[name])}:
+    if codes := {name: Need("level") for name in needs if _all_likely(needs[name], columns[name])}:
         return read_reference(source, {**needs, **codes})
     resolved = {name: _for_queries(needs[name], need, columns[name]) for name, need in typing.needs.items()}
     notes = [*typing.notes, *_case_notes(table.title, needs, resolved)]
@@ -68,7 +68,7 @@ def _column(typing: Typing, block: Block, name: str) -> NDArray[Any]:
     return values
 
 
-def _holds_codes(asked: Need, values: NDArray[Any]) -> bool:
+def _all_likely(asked: Need, values: NDArray[Any]) -> bool:
     if not (asked.kind == "auto" and asked.likely and values.dtype == np.float64):
         return False
     codes = set(map(Notation().number, asked.likely))

@@ -7,15 +7,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from statistics import median_high
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lime_cli.data.layout import extent, header_line
 from lime_cli.errors import DataError, did_you_mean, listing
-from lime_cli.rows import Ints
+from lime_cli.rows import Bools, Ints
 from lime_cli.spec.base import InMemory, matches
 from lime_cli.spec.sources import Source
 
@@ -95,6 +95,10 @@ class Block:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def is_faulty(self) -> Bools:
+        return np.isin(self.lines, list(self.faults))
+
     def take(self, rows: Ints) -> Block:
         """Some rows, given in ascending order."""
         return Block(self.lines[rows], {name: c.take(rows) for name, c in self.columns.items()}, self.faults)
@@ -154,39 +158,3 @@ class Table(ABC):
         if not self.source.header and any(extent(row) for above, row in rows.items() if above < line):
             self.notes.append(f"{self.place(line)} is taken as the header; set `header` if it is not.")
         return line
-
-
-def names_a_total(cell: object) -> bool:
-    return str(cell).strip().strip('":').lower() in ("total", "totals", "grand total", "sum")
-
-
-def total_fault(first_cells: Sequence[object], lines: Sequence[int]) -> dict[int, str]:
-    """The fault of a last row that sums up the others, and would otherwise pass for one of them."""
-    if len(lines) > 1 and names_a_total(first_cells[-1]) and first_cells[-1] not in first_cells[:-1]:
-        return {lines[-1]: "this looks like a row of totals; remove it"}
-    return {}
-
-
-def extent(cells: Sequence[str]) -> int:
-    """The number of cells up to the last that is not blank."""
-    return next((i for i in range(len(cells), 0, -1) if cells[i - 1].strip()), 0)
-
-
-def header_line(rows: Mapping[int, Sequence[str]]) -> int:
-    """The first row that is as wide and as full as the table; titles and remarks are narrower."""
-    # The first cell of a header is blank above an index.
-    filled = {n: 1 + sum(bool(cell.strip()) for cell in row[1:]) for n, row in rows.items() if extent(row)}
-    if not filled:
-        return 1
-    # One overlong row must not set the standard, so the runner-up does.
-    fullest = sorted(count for count in filled.values() if count > 1)[-2:] or [1]
-    widths = {line: extent(rows[line]) for line, count in filled.items() if 2 * count > fullest[0]}
-    usual = median_high(widths.values())
-    found = next(line for line, width in widths.items() if width >= usual)
-    # If every row has a cell too many, the header is the slightly shorter row just above.
-    short = widths.get(found - 1, 0) >= max(0.6 * usual, 2)
-    return found - 1 if short and _only_names(rows[found - 1]) and not _only_names(rows[found]) else found
-
-
-def _only_names(cells: Sequence[str]) -> bool:
-    return not any(cell.strip()[:1].isdigit() for cell in cells)

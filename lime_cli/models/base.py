@@ -51,6 +51,10 @@ class Model:
         """Whether it says nothing about its columns, and so gets them all."""
         return self.columns is None and self.width is None
 
+    @property
+    def used_columns(self) -> list[str]:
+        return [name for name in self.columns or () if name not in self.unused]
+
     def as_two_classes(self, labels: tuple[str, str] = ("0", "1")) -> Model:
         """The classifier of which this model predicts only the second class's probability."""
 

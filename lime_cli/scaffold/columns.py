@@ -1,57 +1,29 @@
-"""Which columns a model takes, and which one names the rows."""
+"""Which columns a model takes."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from lime_cli.data.columns import Need
-from lime_cli.data.queries import open_queries
 from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.models.base import Model
 from lime_cli.models.scorer import ModelScorer, find_outputs
 from lime_cli.rows import Floats, Rows
 from lime_cli.spec.base import matches
-from lime_cli.spec.sources import QuerySource, Source
+from lime_cli.spec.sources import Source
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|key|uuid|no|nr|number|application|index)$)|[a-z](Id|ID)$|^Unnamed: 0$"
-)
 _SAMPLE = 2000  # rows that are enough to judge a column
 _CLEAR_CORRELATION = 0.3
 _ANYTHING = Need(lenient=True)
 
 
-def find_id(source: QuerySource, inputs: Collection[str]) -> str | None:
-    """A column that names every row: one that is called an id, or else a first column of codes."""
-    names = column_names(source)
-    unused = [name for name in names if names.count(name) == 1 and not matches(name, inputs)]
-    candidates = [name for name in unused if _ID_NAME.search(name)]
-    if names[0] in unused and _holds_codes(source, names[0]):
-        candidates.append(names[0])
-    for name in candidates:
-        with suppress(DataError):  # a blank or a repeat
-            open_queries(source.model_copy(update={"id": name}), {})
-            return name
-    return None
-
-
-def _holds_codes(source: QuerySource, name: str) -> bool:
-    """Whether values look like A-17 or 00123. In a short file, amounts and words are distinct too."""
-    first = next(open_queries(source, {name: Need("text")}).chunks(_SAMPLE), None)
-    return first is not None and all(re.search(r"^0\d+$|[A-Za-z][-_]?\d", text) for text in first.frame[name])
-
-
 def needs_of(model: Model, names: list[str]) -> dict[str, Need]:
     """How to read the model's columns, which are given in its order."""
-    keys: Sequence[str | int] = (
-        [name for name in model.columns if name not in model.unused] if model.columns else range(len(names))
-    )
+    keys: Sequence[str | int] = model.used_columns or range(len(names))
     return {name: _need(model, key) for name, key in zip(names, keys, strict=True)}
 
 
@@ -61,15 +33,13 @@ def _need(model: Model, key: str | int) -> Need:
     return Need(likely=model.later_levels.get(key, ()))
 
 
-def named_columns(model: Model, reference: Source) -> list[str]:
-    """The reference data's spelling of each column that the model reads."""
-    header = column_names(reference)
-    found = {name: matches(name.strip(), header) for name in model.columns or () if name not in model.unused}
-    if absent := [name for name, spellings in found.items() if not spellings]:
-        raise DataError(
-            f"The model needs {listing(absent)}, which {reference.path} lacks; give its training data"
-        )
-    return [spellings[0] for spellings in found.values()]
+def spellings(names: Iterable[str], source: Source) -> list[str]:
+    """A file's spelling of each column that the model reads."""
+    header = column_names(source)
+    found = {name: matches(name.strip(), header) for name in names}
+    if absent := [name for name, candidates in found.items() if not candidates]:
+        raise DataError(f"The model needs {listing(absent)}, which {source.path} lacks; add them")
+    return [candidates[0] for candidates in found.values()]
 
 
 def unnamed_columns(model: Model, reference: Source, candidates: list[str]) -> list[str]:

@@ -17,8 +17,9 @@ from lime_cli.models.loading import read_model
 from lime_cli.models.scorer import find_outputs
 from lime_cli.plan import RunPlan, make_plan
 from lime_cli.rows import Rows
-from lime_cli.scaffold.columns import find_id, is_prose, named_columns, needs_of, unnamed_columns
+from lime_cli.scaffold.columns import is_prose, needs_of, spellings, unnamed_columns
 from lime_cli.scaffold.groups import input_groups
+from lime_cli.scaffold.ids import find_id
 from lime_cli.spec.base import matches
 from lime_cli.spec.sources import QuerySource
 from lime_cli.spec.writer import Entry, to_yaml
@@ -39,7 +40,7 @@ def propose_spec(files: Mapping[str, Any], overrides: Sequence[str] = ()) -> str
     """
     plan = _given(files, overrides)
     try:
-        proposal = _Proposal(plan, has_queries=bool(files.get("data")))
+        proposal = _Proposal(plan)
         entries = _with_stated(proposal.entries(), plan.resolved())
         open_job(make_plan({entry.key: entry.value for entry in entries if entry.active}))
     except DataError as error:
@@ -66,14 +67,14 @@ def _with_stated(proposed: Iterable[Entry], stated: Mapping[str, Any]) -> list[E
 
 
 class _Proposal:
-    def __init__(self, plan: RunPlan, has_queries: bool) -> None:
+    def __init__(self, plan: RunPlan) -> None:
         assert plan.spec.data and plan.spec.reference_data
         source, self.queries = plan.spec.reference_data, plan.spec.data
-        self.source, self.stated, self.has_queries = source, plan.resolved(), has_queries
+        self.stated, self.has_queries = plan.resolved(), self.queries.path != source.path
         model = read_model(plan.spec.model).load()
         header, self.query_header = column_names(source), column_names(self.queries)
         self.model = model.respell(header)
-        named = named_columns(self.model, source)
+        named = spellings(self.model.used_columns, source)
         self.id = self.queries.id or find_id(self.queries, named)
         names = named or unnamed_columns(self.model, source, self._shared(header))
         self.needs = needs_of(self.model, names)
@@ -164,9 +165,8 @@ class _Proposal:
         """The reference rows and the sound queries, so that no proposed rule rejects one of those."""
         if not self.has_queries:
             return self.frame
-        found = {name: matches(name, self.query_header) for name in self.frame}
-        if absent := [name for name, spellings in found.items() if not spellings]:
-            raise DataError(f"The model needs {listing(absent)}, which {self.queries.path} lacks; add them")
-        queries = open_queries(self.queries, {found[n][0]: need for n, need in self.reference.needs.items()})
-        parts = [c.frame[c.problems == ""].set_axis(list(found), axis=1) for c in queries.chunks(100_000)]
+        names = list(self.frame)
+        needs = dict(zip(spellings(names, self.queries), self.reference.needs.values(), strict=True))
+        queries = open_queries(self.queries, needs)
+        parts = [c.frame[c.problems == ""].set_axis(names, axis=1) for c in queries.chunks(100_000)]
         return pd.concat([self.frame, *parts], ignore_index=True)
