@@ -44,7 +44,7 @@ COLLINEAR = _flag(
 CLOSE = _flag("too close to rank", "The leading inputs ({}) are too close to rank. Raise sampleSize.")
 SIGN = _flag("sign depends on the width", "The sign of {} depends on the kernel width.")
 OUTSIDE = _flag("outside the reference range", "The query is outside the reference range on {}.")
-UNSEEN = _flag("unseen level", "The query has a level of {} that the reference data lacks.")
+UNSEEN = _flag("unseen level", "The query has a level of {} that the model or the reference data lacks.")
 IMPUTED = _flag(
     "imputed value", "The value of {} was imputed, so this explains a row that differs from the query."
 )
@@ -52,6 +52,14 @@ NO_WORDS = _flag("no words", "The text has no words, so there is nothing to remo
 SCREENED = _flag(
     "terms screened",
     "There are too many terms to fit them all, so only the strongest were. (other) stands for the rest.",
+)
+STEADIED = _flag(
+    "slopes taken farther out",
+    "The model is very steep right beside the query, so the slopes were measured over a standard deviation.",
+)
+OVERSHOOT = _flag(
+    "contribution too large",
+    "The slope of {} holds only near the query: its contribution is more than the model's whole range.",
 )
 CLIPPED = _flag(
     "clipped log-odds",

@@ -9,13 +9,12 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from lime_cli.cli import main
 from lime_cli.output.text import number, table
 from tests.benchmarks.models import fit_pipeline
+from tests.invoking import invoke
 
 SPEC = """
 data: queries.csv
@@ -30,10 +29,6 @@ def raises(rows): raise RuntimeError("the service is down")
 def nan(rows): return rows["age"] * float("nan")
 def chatty(rows): print("scoring"); return rows["age"]
 """
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)))
 
 
 def in_new_process(*arguments, **environment):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
 from lime_cli.cli import main
 from lime_cli.flags import FLAGS
 from lime_cli.plan import make_plan
 from lime_cli.tables import TABLES
 from sample_data import build
+from tests.invoking import invoke
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -46,7 +46,7 @@ def test_the_commands_and_the_python_run(checkout, monkeypatch):
         for line in text.replace("\\\n", " ").splitlines():
             command, _, destination = line.partition(" > ")
             program, *arguments = shlex.split(command, comments=True)
-            result = CliRunner().invoke(main, arguments)
+            result = invoke(*arguments)
             assert (program, result.exit_code) == ("lime-cli", 0), f"{line}\n{result.stderr}"
             if destination:
                 Path(destination).write_text(result.stdout)
@@ -58,8 +58,8 @@ def test_the_readmes_two_commands_work_as_written(checkout, tmp_path, monkeypatc
     shutil.copy(checkout / "sample_data/generated/loans.csv", "train.csv")
     _, init, run = blocks(PAGES[0], "text")[0][1].splitlines()
     command, destination = init.split(" > ")
-    Path(destination).write_text(CliRunner().invoke(main, command.split()[1:]).stdout)
-    assert "Explainer Fidelity" in CliRunner().invoke(main, run.split()[1:]).stdout
+    Path(destination).write_text(invoke(*command.split()[1:]).stdout)
+    assert "Explainer Fidelity" in invoke(*run.split()[1:]).stdout
 
 
 @each_page
@@ -89,4 +89,4 @@ def test_the_manual_covers_every_page_command_table_and_flag():
 
 def test_the_shell_completes_commands():
     words = {"_LIME_CLI_COMPLETE": "bash_complete", "COMP_WORDS": "lime-cli va", "COMP_CWORD": "1"}
-    assert CliRunner().invoke(main, prog_name="lime-cli", env=words).stdout.strip() == "plain,validate"
+    assert invoke(prog_name="lime-cli", env=words).stdout.strip() == "plain,validate"

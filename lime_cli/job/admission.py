@@ -20,12 +20,19 @@ def admit(queries: Queries, profile: Profile) -> tuple[Batch, Objects]:
     frame, causes = queries.frame.copy(), queries.problems.copy()
     for is_bad, cause in _faults(frame, profile):
         causes[is_bad & (causes == "")] = cause
-    if not profile.fills:
-        return Batch.unscored(queries.ids, frame), causes
-    batch, names = Batch.unscored(queries.ids, frame.fillna(profile.fills)), np.array(list(profile.fills))
-    for query, is_missing in enumerate(frame[names].isna().to_numpy()):
-        batch.flags[query] = flags.IMPUTED.about(names[is_missing])
+    batch = Batch.unscored(queries.ids, frame.fillna(profile.fills) if profile.fills else frame)
+    _flag(batch, flags.UNSEEN, {name: frame[name].isin(new) for name, new in profile.foreign_levels.items()})
+    _flag(batch, flags.IMPUTED, {name: frame[name].isna() for name in profile.fills})
     return batch, causes
+
+
+def _flag(batch: Batch, flag: flags.Flag, by_column: dict[str, pd.Series]) -> None:
+    names, holds = (
+        np.array(list(by_column)),
+        np.array(list(by_column.values())).reshape(len(by_column), len(batch)),
+    )
+    for query in np.flatnonzero(holds.any(axis=0)):
+        batch.flags[query] += flag.about(names[holds[:, query]])
 
 
 def _faults(frame: pd.DataFrame, profile: Profile) -> Iterator[tuple[Bools, str]]:

@@ -53,7 +53,7 @@ class Names:
         self.reference = Header(spec.reference_data) if spec.reference_data else None
         self.headers = [header for header in (self.data, self.reference) if header]
         self.model = model.respell(name for header in self.headers for name in header.names)
-        self._problems: list[Problem] = []
+        self._problems: dict[str, Problem] = {}  # one for each column
         self.id = self._special(self.data, "data.id", spec.data.id if spec.data else None)
         self.prediction = self._special(
             self.data, "data.prediction", spec.data.prediction if spec.data else None
@@ -65,7 +65,7 @@ class Names:
         # From the model's name for a column to ours; to None for one that it never reads and the data lacks.
         self.arguments = self._arguments()
         if self._problems:
-            raise DataError(listing(dict.fromkeys(map(str, self._problems)), 8, "\n"))
+            raise DataError(listing(self._problems.values(), 8, "\n"))
 
     def spellings(self) -> Iterator[Names]:
         """These names or, for a function, each spelling that it may know its columns by."""
@@ -87,7 +87,7 @@ class Names:
         if header is None or name is None:
             return None
         if (found := header.find(name)) is None:
-            self._problems.append(self.plan.problem(key, header.lacks(name)))
+            self._problems[key] = self.plan.problem(key, header.lacks(name))
         return found
 
     def _use(self, name: str, required: list[Header], key: str, why: str = "") -> str:
@@ -97,7 +97,8 @@ class Names:
             header for header, spelling in found if not spelling and any(header is h for h in required)
         ]
         if lacking:
-            self._problems.append(self.plan.problem(key, why + lacking[0].lacks(name)))
+            problem = self.plan.problem(key, why + lacking[0].lacks(name))
+            self._problems.setdefault(name.casefold(), problem)
         for header, spelling in found:
             if spelling:
                 header.spellings[ours] = spelling

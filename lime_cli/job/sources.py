@@ -14,11 +14,13 @@ from lime_cli.data.inputs import Input, Interval
 from lime_cli.data.profile import profile, row_weights
 from lime_cli.data.queries import QueryFile, open_queries
 from lime_cli.data.reference import read_reference
-from lime_cli.errors import DataError
+from lime_cli.errors import DataError, listing
 from lime_cli.job.names import Names
 from lime_cli.rows import Floats
 from lime_cli.spec.checks import size_faults
 from lime_cli.spec.options import InputGroup
+
+_NOTABLE_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Profile:
     whole: frozenset[str]  # columns that the model gets as integers
     prediction: str | None
     inputs: tuple[Input, ...]
+    # By column, the reference levels that the model was not trained on.
+    foreign_levels: dict[str, frozenset[Any]]
     fills: dict[str, float]  # what `impute` puts in place of a missing value
     reference: pd.DataFrame
     frequencies: Floats
@@ -122,11 +126,28 @@ class Sources:
             ),
             prediction=self.names.prediction,
             inputs=tuple(inputs),
+            foreign_levels={name: found for name in frame if (found := self._foreign_levels(frame[name]))},
             fills={item.name: _mean(item, frame[item.name].to_numpy(), mean_weights) for item in imputed},
             reference=_without_infinities(frame),
             frequencies=frequencies,
             weights=weights,
         )
+
+    def _foreign_levels(self, column: pd.Series) -> frozenset[Any]:
+        """A model scores a level that it does not know without complaint, and as if it were any other."""
+        known = [level for level in self._known_levels(column.name) or () if not pd.isna(level)]
+        if not known or column.dtype != object:
+            return frozenset()
+        present = column.dropna()
+        foreign = present[~present.isin(known)]
+        if len(present) and len(foreign) == len(present):
+            raise DataError(
+                f"No reference value of {column.name} is a level that the model was trained on "
+                f"({listing(known, 5)}); code the column as it was coded in training"
+            )
+        if (share := len(foreign) / len(column)) >= _NOTABLE_SHARE:
+            self.notes.append(f"{share:.0%} of the reference rows have a {column.name} new to the model.")
+        return frozenset(foreign)
 
     def _collapse(self, name: str, group: InputGroup, frame: pd.DataFrame) -> Dummies:
         """Replace a group's dummy columns in `frame` by the one input that they store."""

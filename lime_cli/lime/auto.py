@@ -15,6 +15,8 @@ RUNGS = 10
 AGREEMENT = 0.02
 # Full-size fits for a case, once small pilot samples have pointed to a rung.
 _TRIES_AFTER_PILOT = 3
+# An R-square that a slope reaches, and a step does not.
+_STRAIGHT = 0.9
 
 
 def fit_widest_faithful(fitter: Fitter) -> tuple[Surrogates, Floats]:
@@ -31,7 +33,23 @@ def fit_widest_faithful(fitter: Fitter) -> tuple[Surrogates, Floats]:
     # Whatever it costs, a case is not left without an effect while a wider kernel may find one.
     while search.step(np.full(len(yardsticks), np.inf)):
         pass
+    if fitter.sampler.is_tilted:
+        _steady(fitter, search.best, yardsticks)
     return search.best, yardsticks
+
+
+def _steady(fitter: Fitter, fitted: Surrogates, yardsticks: Floats) -> None:
+    """Across one step of a tree, a slope grows without end as the kernel narrows. Measure it farther out."""
+    widest = fitter.sampler.default_width
+    may_be_real = (fitted.r_square > _STRAIGHT) & (not fitter.setting.is_probability)
+    is_step = fitter.overshoots(fitted, yardsticks).any(axis=1) & ~may_be_real
+    cases = np.flatnonzero(is_step & (fitted.width < widest))
+    fitter.is_steadied[cases] = True
+    widths = fitted.width[cases]
+    while len(cases):
+        fitted.put(cases, steadier := _fit(fitter.steadied, cases, widths))
+        again = ~_is_useful(steadier) & (widths < widest)
+        cases, widths = cases[again], 2 * widths[again]
 
 
 class _Search:
@@ -40,7 +58,7 @@ class _Search:
     def __init__(self, fitter: Fitter, widths: Floats, rungs: Ints) -> None:
         self.fitter, self.widths = fitter, widths
         self.widest, self.narrowest = rungs.copy(), rungs.copy()  # tried so far
-        self.best = self._fit(fitter.cases, rungs)
+        self.best = _fit(fitter, fitter.cases, widths[rungs])
         self.at_floor = ~_is_useful(self.best)
 
     def step(self, tolerances: Floats) -> bool:
@@ -54,16 +72,17 @@ class _Search:
             return False
         self.widest -= wider
         self.narrowest += narrower
-        fitted = self._fit(cases, np.where(wider, self.widest, self.narrowest)[cases])
+        fitted = _fit(fitter, cases, self.widths[np.where(wider, self.widest, self.narrowest)[cases]])
         self.at_floor[cases] |= ~_is_useful(fitted)
         is_closer = _is_useful(fitted) & (fitter.gaps(fitted, cases) < gaps[cases])
         is_better = np.flatnonzero(wider[cases] | is_closer)
         self.best.put(cases[is_better], fitted.take(is_better))
         return True
 
-    def _fit(self, cases: Ints, rungs: Ints) -> Surrogates:
-        by_rung = [self.fitter.fit(cases[rungs == rung], self.widths[rung]) for rung in np.unique(rungs)]
-        return Surrogates.joined(by_rung).take(rungs.argsort(kind="stable").argsort())
+
+def _fit(fitter: Fitter, cases: Ints, widths: Floats) -> Surrogates:
+    by_width = [fitter.fit(cases[widths == width], width) for width in np.unique(widths)]
+    return Surrogates.joined(by_width).take(widths.argsort(kind="stable").argsort())
 
 
 def _is_useful(fitted: Surrogates) -> Bools:

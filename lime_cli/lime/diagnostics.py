@@ -15,7 +15,7 @@ from lime_cli.tables import OUT_OF_RANGE, SAMPLES, Piece, joined
 
 
 def kernel_sweep(fitter: Fitter, widths: Sequence[float]) -> tuple[Piece, Bools]:
-    """The sweep table, and for each case and input whether a sign depends on the width."""
+    """The sweep table, and for each case and term whether its sign depends on the width."""
     terms, labels = fitter.terms, case_labels(fitter)
     cases, places = shown_terms(fitter)
     pieces = []
@@ -40,9 +40,7 @@ def kernel_sweep(fitter: Fitter, widths: Sequence[float]) -> tuple[Piece, Bools]
     changes = rises & falls & (terms.inputs > 0)
     table = {**joined(pieces), "SignChanges": np.tile(changes[cases, places], len(widths))}
     in_query_order = np.tile(cases, len(widths)).argsort(kind="stable")
-    return {name: values[in_query_order] for name, values in table.items()}, terms.by_input(
-        np.logical_or, changes
-    )
+    return {name: values[in_query_order] for name, values in table.items()}, changes
 
 
 def generated_rows(fitter: Fitter, widths: Floats) -> dict[str, Piece]:
@@ -50,7 +48,8 @@ def generated_rows(fitter: Fitter, widths: Floats) -> dict[str, Piece]:
     labels, samples, shares = case_labels(fitter), [], {}
     intervals = {item.name: item for item in fitter.setting.inputs if isinstance(item, Interval)}
     for case, width in enumerate(widths):
-        ((_, neighborhood, (place,)),) = fitter.neighborhoods(np.array([case]), width)
+        source = fitter.steadied if fitter.is_steadied[case] else fitter
+        ((_, neighborhood, (place,)),) = source.neighborhoods(np.array([case]), width)
         distances, weights = (
             np.sqrt(neighborhood.squared_distances()[place]),
             fitter.weights(neighborhood, width),

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from lime_cli.lime.kernel import kernel, narrowed
-from lime_cli.rows import Floats, Ints
+from lime_cli.rows import Bools, Floats, Ints
 
 # A query's own level or bin is drawn at least this often, however rare it is.
 OWN_SHARE = 0.05
@@ -21,18 +21,19 @@ _SHELF_BYTES = 150_000_000
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """One input's uniforms. Its generated values rise with them, whatever the query."""
+    """One input's uniforms, from which its values follow for any query."""
 
     uniforms: Floats
 
     @cached_property
-    def extremes(self) -> list[int]:
-        """The rows with the lowest and the highest value."""
-        return [int(self.uniforms.argmin()), int(self.uniforms.argmax())]
-
-    @cached_property
     def normals(self) -> Floats:
         return np.asarray(ndtri(self.uniforms))
+
+    def split(self, share: float) -> tuple[Bools, Draws]:
+        """A share of the rows, and draws that are uniform both within it and outside it."""
+        is_inside = self.uniforms < share
+        outside = (self.uniforms - share) / (1 - share)
+        return is_inside, Draws(np.where(is_inside, self.uniforms / share, outside))
 
     def pick(self, masses: Floats) -> Ints:
         """Indices into `masses`, each about as often as its share."""
@@ -60,6 +61,8 @@ class Tilt:
     # The share of the rows in which a level, a missing value or a count must differ from the query's,
     # however narrow the kernel. Without one, its effect could not be estimated.
     least_moved: float = 0
+    # Whether interval inputs too move in that share of the rows as if there were no kernel.
+    is_steadied: bool = False
 
     @cached_property
     def narrowing(self) -> float:

@@ -15,7 +15,7 @@ from lime_cli.lime.neighborhood import Sampler, probe_size
 from lime_cli.lime.pieces import case_labels, shown_terms
 from lime_cli.lime.surrogate import Surrogates
 from lime_cli.lime.terms import Estimates
-from lime_cli.rows import Floats
+from lime_cli.rows import Bools, Floats
 from lime_cli.setting import Batch, Setting
 from lime_cli.tables import (
     ESTIMATES,
@@ -90,13 +90,11 @@ class Explainer:
             yardsticks = fitter.yardsticks(fitted.spread)
         estimates = Estimates(fitter.terms, fitted)
         doubts = [*_fit_doubts(fitter, fitted, yardsticks), *_close_ranks(estimates)]
+        doubts += _overshoots(fitter, fitted, yardsticks)
         pieces = {ESTIMATES.name: _estimates(fitter, estimates), **fitter.around.pieces()}
         if widths := self.spec.diagnostics.kernel_sweep:
             pieces[SWEEP.name], changes = kernel_sweep(fitter, widths)
-            for case in np.flatnonzero(changes.any(axis=1)).tolist():
-                doubts.append(
-                    (case, flags.SIGN.about(fitter.terms.input_names(case, changes[case].nonzero()[0])))
-                )
+            doubts += _about_inputs(flags.SIGN, fitter, changes)
         if self.spec.diagnostics.samples:
             pieces.update(generated_rows(fitter, fitted.width))
         return {**pieces, FIDELITY.name: _fidelity(fitter, fitted, iter(doubts))}
@@ -143,9 +141,24 @@ def _fit_doubts(fitter: Fitter, fitted: Surrogates, yardsticks: Floats) -> Doubt
         flags.FEW_SAMPLES: fitted.is_thin,
         flags.FLAT: (fitted.spread == 0) & ~fitted.is_thin,
         flags.COLLINEAR: fitted.is_aliased & ~fitted.is_thin,
+        flags.STEADIED: fitter.is_steadied,
         flags.CLIPPED: fitter.is_clipped,
     }
     return ((case, (flag.name,)) for flag, holds in tests.items() for case in np.flatnonzero(holds).tolist())
+
+
+def _overshoots(fitter: Fitter, fitted: Surrogates, yardsticks: Floats) -> Doubts:
+    too_large = fitter.overshoots(fitted, yardsticks)
+    if not fitter.setting.is_probability:  # then the yardstick tells only if it is from a wider neighbourhood
+        is_auto = fitter.setting.plan.spec.exponential_kernel == "auto"
+        too_large &= is_auto & (fitted.width[:, None] < fitter.sampler.default_width)
+    return _about_inputs(flags.OVERSHOOT, fitter, too_large)
+
+
+def _about_inputs(flag: flags.Flag, fitter: Fitter, by_term: Bools) -> Doubts:
+    by_input = fitter.terms.by_input(np.logical_or, by_term)
+    for case in np.flatnonzero(by_input.any(axis=1)).tolist():
+        yield case, flag.about(fitter.terms.input_names(case, np.flatnonzero(by_input[case])))
 
 
 def _close_ranks(estimates: Estimates) -> Doubts:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from lime_cli.lime.kernel import row_weights
 from lime_cli.lime.neighborhood import Neighborhood, Sampler
 from lime_cli.lime.surrogate import Sample, Surrogates, fit_surrogates
-from lime_cli.rows import Floats, Ints
+from lime_cli.rows import Bools, Floats, Ints
 from lime_cli.setting import LOG_ODDS_LIMIT, Batch, Setting
 
 
@@ -25,6 +26,7 @@ class Fitter:
         self.predictions = batch.predictions.ravel()
         self.terms = self.around.terms.take(self.queries)
         self.is_clipped = np.zeros(len(self.cases), bool)
+        self.is_steadied = np.zeros(len(self.cases), bool)  # whether a case's surrogate is from `steadied`
 
     def fit(self, cases: Ints, width: float) -> Surrogates:
         parts, spec = [], self.setting.plan.spec
@@ -72,6 +74,20 @@ class Fitter:
     def gaps(self, fitted: Surrogates, cases: Ints) -> Floats:
         """How far each surrogate is from the model at its query."""
         return np.asarray(np.abs(fitted.coefficients[:, 0] - self.predictions[cases]))
+
+    @cached_property
+    def steadied(self) -> Fitter:
+        """The same cases, with a few far rows in each neighbourhood."""
+        twin = copy(self)
+        twin.around = copy(self.around)
+        twin.around.is_steadied = True
+        return twin
+
+    def overshoots(self, fitted: Surrogates, yardsticks: Floats) -> Bools:
+        """The slopes (cases, terms) whose centred contribution is larger than the model's whole range."""
+        terms = self.terms
+        offsets = np.where(terms.level == "", (terms.value - terms.mean) / terms.unit, 0)
+        return np.asarray(np.abs(fitted.coefficients * offsets) > yardsticks[:, None])
 
     def yardsticks(self, spreads: Floats) -> Floats:
         """What a gap is measured against: 1 for a probability, else the range that the predictions span."""

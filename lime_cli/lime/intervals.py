@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -71,7 +71,7 @@ class IntervalVariable:
         free = self.shared(draws, tilt, "free", partial(self._free, draws, tilt))
         values = free.values + queries[:, None]
         variants = [free] * len(queries)
-        lowest, highest = values[:, draws.extremes].T
+        lowest, highest = queries + free.values.min(), queries + free.values.max()
         fits = ((lowest >= self.input.min) | (lowest == queries)) & (
             (highest <= self.input.max) | (highest == queries)
         )
@@ -116,6 +116,10 @@ class IntervalVariable:
 
     def _steps(self, low: float, high: float, draws: Draws, tilt: Tilt) -> Floats:
         """Distances from the query, truncated to [low, high]."""
+        if tilt.is_steadied:
+            is_far, draws = draws.split(tilt.least_moved)
+            near, far = replace(tilt, is_steadied=False), Tilt(np.inf, 0)
+            return np.where(is_far, self._steps(low, high, draws, far), self._steps(low, high, draws, near))
         spread = self.spread * tilt.narrowing
         if not spread or low == high:
             return np.zeros(len(draws.uniforms))

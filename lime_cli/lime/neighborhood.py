@@ -59,6 +59,8 @@ class Surroundings(ABC):
 
     terms: Terms
     term_order: Ints  # the order in which tables list the terms
+    # Whether a few far rows set the slopes. Only a tilted sampler can draw them.
+    is_steadied = False
 
     @abstractmethod
     def neighborhood(self, queries: Ints, width: float) -> Neighborhood:

@@ -146,7 +146,7 @@ class TabularSurroundings(Surroundings):
         return TabularNeighborhood(self, queries, drawn.rows, designs)
 
     def _draw(self, queries: Ints, draws: Mapping[str, Draws], width: float) -> _Drawn:
-        tilt = Tilt(width, self.spec.mixed_distance_weight, self.sampler.least_moved)
+        tilt = Tilt(width, self.spec.mixed_distance_weight, self.sampler.least_moved, self.is_steadied)
         columns: dict[str, Column] = {}
         variants, blocks = [], []
         for interval, own in zip(self.sampler.intervals, self.numbers, strict=True):

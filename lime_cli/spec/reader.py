@@ -55,6 +55,10 @@ def _root(spec: SpecLike) -> Node:
     if isinstance(spec, Mapping):
         return from_python(spec, Place("spec", None, Path.cwd()))
     path = Path(spec)
+    if path.suffix.lower() == ".sas":
+        raise SpecError(
+            [Problem("this is a SAS program; `lime-cli import-sas` makes a spec of it", str(path))]
+        )
     try:
         with path.open("rb") as file:
             content = file.read(limits.SPEC_BYTES + 1)

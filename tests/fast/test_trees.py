@@ -137,6 +137,8 @@ def test_missing_values_that_reach_the_trees(family, settings):
     ],
 )
 def test_native_categories(family, settings, task):
+    if family == "histogram":
+        pytest.importorskip("sklearn", "1.4", "histogram boosting takes text categories from 1.4")
     typed = TRAINING.astype({"job": pd.CategoricalDtype(list("gfabcde")), "grade": "category"})
     estimator = fit(build(family, task, **settings), typed, task)
     assert_agrees(estimator, COMPILED, TRAINING, strangers(), strangers().astype({"grade": float}))

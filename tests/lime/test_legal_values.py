@@ -89,6 +89,19 @@ def test_a_column_that_the_model_encodes_cannot_be_an_interval():
         explain(model, COUNTS, COUNTS[:1], input={"variables": "count", "level": "interval"})
 
 
+def test_levels_that_the_model_does_not_know_are_flagged_or_refused():
+    training = pd.DataFrame({"region": ["north", "south"] * 10})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LinearRegression()).fit(
+        training, [0, 1] * 10
+    )
+    reference = pd.DataFrame({"region": ["north", "south", "east", "north"]})
+    result = explain(model, reference, reference[1:3])
+    assert ["unseen level: region" in cell for cell in result["explainer_fidelity"]["Flags"]] == [False, True]
+    assert any("25% of the reference rows" in note for note in result.notes)
+    with pytest.raises(LimeError, match=r"No reference value of region.*north, south"):
+        explain(model, pd.DataFrame({"region": ["N", "S"]}), {"region": "N"})
+
+
 def test_thousands_of_levels_give_a_short_table():
     codes = [f"P{n:04}" for n in range(2000)]
     reference = normal_frame("x", 4000).assign(postcode=codes + codes[:20] * 100)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from lime_cli.errors import SpecError
 from tests.lime.explaining import Recorder, estimates, explain, fidelity, normal_frame
@@ -102,6 +103,32 @@ def test_auto_keeps_the_effects_of_levels_counts_and_missing_values_however_narr
 def test_auto_stays_wide_where_the_surrogate_agrees(sampling):
     result = explain(lambda d: d["a"] - d["b"], PEOPLE, QUERY, exponentialKernel="auto", sampling=sampling)
     assert fidelity(result)["KernelWidth"] == pytest.approx(0.75 * np.sqrt(5))
+
+
+def test_auto_gives_no_absurd_contribution_beside_a_step():
+    def tree(d):
+        return 0.05 * (d["x"] > 2.0) + 0.6 * (d["x"] > 2.05) + 0.2 * (d["x"] > 0)
+
+    options = {"exponentialKernel": "auto", "diagnostics": {"samples": True}}
+    result = explain(tree, normal_frame("x"), {"x": 2.0}, **options)
+    assert 0 < estimates(result, "CenteredContribution")["x"] < 1
+    assert gaps(result).iloc[0] < 0.05
+    assert "slopes taken farther out" in fidelity(result)["Flags"]
+    rows = result["samples"]
+    assert np.polyfit(rows["x"], rows["Prediction"], 1)[0] == pytest.approx(estimates(result)["x"])
+
+
+def test_auto_keeps_a_steep_slope_that_is_real():
+    result = explain(lambda d: np.sin(5 * d["x"]), normal_frame("x"), {"x": 1.3}, exponentialKernel="auto")
+    assert estimates(result)["x"] == pytest.approx(5 * np.cos(6.5), rel=0.25)
+
+
+def test_a_contribution_larger_than_any_probability_is_flagged():
+    reference = normal_frame("x")
+    model = LogisticRegression(C=100).fit(reference, reference["x"] > 1.5)
+    result = explain(model, reference, {"x": 1.5}, predictedTarget=1, exponentialKernel=0.05)
+    assert estimates(result, "CenteredContribution")["x"] > 1
+    assert "contribution too large: x" in fidelity(result)["Flags"]
 
 
 def test_auto_does_not_go_where_the_model_is_flat():
