@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info
 
 import lime_cli
 from lime_cli.gates import Judge
-from lime_cli.output import pick
+from lime_cli.output.summary import pick
 from lime_cli.spec.outputs import Gates
 from tests.batch.support import invoke
 
