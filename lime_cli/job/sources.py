@@ -77,7 +77,12 @@ class Sources:
                 )
                 raise self.names.plan.refuse(f"input.{self.spec.input.index(group)}", message)
             return Need("number")
-        return Need("level", known or ()) if level == "nominal" or known is not None else Need()
+        if level == "nominal" or known is not None:
+            return Need("level", known or ())
+        model = self.names.model
+        may_be_ignored = model.is_function or name in map(self.names.arguments.get, model.unused)
+        later = {self.names.arguments.get(str(key), key): found for key, found in model.later_levels.items()}
+        return Need(lenient=may_be_ignored and not group, likely=later.get(name, ()))
 
     def _read_reference(self) -> pd.DataFrame:
         if (header := self.names.reference) is None:

@@ -198,3 +198,11 @@ def test_a_level_spelled_like_a_missing_value_is_a_level_if_the_model_knows_it(f
     model = folder.model(make_pipeline(encode, LinearRegression()).fit(frame, target))
     queries = pd.DataFrame({"region": ["NA", "None", "eu ", "NA"], "x": ["NA", ".", "", "3"]})
     assert_scores(folder.run(model, queries, frame), [11, 12, 14, 1])
+
+
+def test_codes_are_nominal_behind_a_step_of_ones_own(folder):
+    model = make_pipeline(FunctionTransformer(pd.DataFrame), prepared(LinearRegression())).fit(PLAIN, AMOUNT)
+    result = folder.run(folder.model(model), PLAIN[:3], PLAIN)
+    assert_scores(result, model.predict(PLAIN[:3]))
+    assert result.parameter_estimates.query("Variable == 'branch'")["Level"].ne("").all()
+    assert result.explainer_fidelity["RSquare"].min() > 0.99
