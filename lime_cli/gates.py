@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from lime_cli import flags
 from lime_cli.rows import Floats
 from lime_cli.spec.outputs import Gates
 from lime_cli.tables import GATE_FAILURES
@@ -120,6 +121,23 @@ class Judge:
             *(limit.verdict(explained, is_tolerated, overall) for limit in self._limits),
             Verdict("maxRejectedShare", most, passed, rejected, read, finding, first_rejected[:_WORST]),
         ]
+
+    def of_the_feed(self, read: int, rejected: int, flag_summary: pd.DataFrame) -> Iterator[Verdict]:
+        """Gates that notice an export gone wrong, whose rows can still be explained."""
+        gates, explained = self._gates, read - rejected
+        if fewest := gates.min_rows:
+            finding = f"{read:,} rows were read, and at least {fewest:,} must be."
+            yield Verdict("minRows", fewest, read >= fewest, max(fewest - read, 0), read, finding)
+        for gate, most, flag in (
+            ("maxOutsideShare", gates.max_outside_share, flags.OUTSIDE.name),
+            ("maxUnseenShare", gates.max_unseen_share, flags.UNSEEN.name),
+        ):
+            if most is not None:
+                count = int(flag_summary["Queries"][flag_summary["Flag"] == flag].to_numpy().max(initial=0))
+                finding = (
+                    f"{_part(count, explained)} queries are flagged '{flag}', and {_percent(most)} may be."
+                )
+                yield Verdict(gate, most, count / max(explained, 1) <= most, count, explained, finding)
 
 
 def _part(count: int, total: int) -> str:

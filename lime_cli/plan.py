@@ -27,8 +27,8 @@ class RunPlan:
     def problem(self, key: str, message: str) -> Problem:
         return self.document.problem(tuple(key.split(".")), message)
 
-    def absent_files(self) -> list[Problem]:
-        """Files that the spec names and that are not there now. They may well be by the time it runs."""
+    def absent_files(self) -> dict[str, Path]:
+        """The files that the spec names and that are not there now, by key."""
         spec = self.spec
         paths = {
             "data.path": spec.data and spec.data.path,
@@ -36,8 +36,7 @@ class RunPlan:
             "model.path": spec.model.path,
             "model.code": spec.model.code,
         }
-        absent = {key: path for key, path in paths.items() if isinstance(path, Path) and not path.exists()}
-        return [self.problem(key, f"there is no file {path} yet") for key, path in absent.items()]
+        return {key: path for key, path in paths.items() if isinstance(path, Path) and not path.exists()}
 
     def resolved(self) -> dict[str, Any]:
         """The spec as plain data. Planning from it gives this plan again."""

@@ -112,13 +112,13 @@ class _Run(ExitStack, Listener):
 
     def complete(self, scheduler: str | None, most_kept: int | None) -> Result:
         folder = self._open_folder()
+        delivery = Delivery(self._plan, folder, self.note)
         hashes = data_hashes(self._plan)
         opened = self._open_job()
         job, setup = opened.job, self._seconds()
         keeps_frames = most_kept is None or job.blueprint.query_count <= most_kept
         work = Work(job, self._plan.spec.output.formats, keeps_frames)
         pool = Cluster(work, scheduler) if scheduler else Cores(work, self.note)
-        delivery = Delivery(self._plan, folder, self.note)
         tally = Tally(work, delivery.files and self.enter_context(delivery.files))
         with pool:
             work.prepare()

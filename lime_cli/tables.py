@@ -42,7 +42,7 @@ class Table:
         others = [name for name in pieces[0] if name not in self.columns] if pieces else []
         for name in (*self.columns, *others):
             kind = self.columns.get(name)
-            dtype = object if kind is str else kind
+            dtype = object if kind is str else kind or pieces[0][name].dtype
             parts = [np.asarray(piece[name], dtype=dtype) for piece in pieces]
             columns[name] = pd.Series(np.concatenate(parts) if parts else [], dtype=dtype)
         return pd.DataFrame(columns, copy=False)
@@ -189,7 +189,7 @@ ICE = _table(
     "ICE Curves",
     Target=str,
     Variable=str,
-    Row=int,  # of the reference data, counting from 1 the rows that have a weight
+    Row=int,  # of the reference data, counted from 1
     Value=str,
     Number=float,
     Prediction=float,
@@ -281,7 +281,7 @@ REASON_GAPS = _table(
 )
 
 # Summaries of a batch.
-# A row for each target and input, largest first. Level is empty, except for the parts of a text or an image.
+# A row for each target and input, largest first. Level is empty, except for a word. Images have no rows.
 SUMMARY = _table(
     "summary",
     "Inputs by Importance",
@@ -306,6 +306,21 @@ FIDELITY_SUMMARY = _table(
     Max=float,
 )
 FLAG_SUMMARY = _table("flag_summary", "Flags", Target=str, Flag=str, Queries=int, Share=float)
+# For each input or group that is ever a reason, the shares of the queries that have it first, and at all.
+REASON_SUMMARY = _table(
+    "reason_summary", "Reasons Given", Target=str, Variable=str, FirstShare=float, ListedShare=float
+)
+# Each query counts once, by its smallest change.
+GOAL_SUMMARY = _table(
+    "goal_summary",
+    "Ways to the Goal",
+    Target=str,
+    Outcome=str,
+    Variable=str,
+    Variable2=str,
+    Queries=int,
+    Share=float,
+)
 # The submodular pick. Coverage is cumulative, from 0 to 1, and Adds names what this query is first to show.
 REPRESENTATIVES = _table(
     "representative_queries",

@@ -44,7 +44,7 @@ class Replay:
 def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_changes: bool) -> Replay:
     run.require_queries()
     if not any(len(run.table(name, [query])) for name in (FIDELITY.name, REJECTED.name)):
-        raise UsageError(f"the run in {run.dir} has no query {query}; give an id from its tables")
+        raise run.no_such_query([query])
     plan = _plan(run, overrides)
     notes = _check_hashes(run, plan, allows_changes)
     with threadpool_limits(1):
@@ -83,6 +83,9 @@ def _plan(run: FinishedRun, overrides: Sequence[str]) -> RunPlan:
     ):
         if source and str(source.path).endswith(" in memory>"):
             raise UsageError(f"the run had its {key} in memory; save it, and add --set {_KEYS[key]}=FILE")
+    if absent := plan.absent_files():
+        settings = " ".join(f"--set {key}=FILE" for key in absent)
+        raise DataError(f"the run's {listing(absent.values())} cannot be found. If moved, add {settings}")
     return plan
 
 

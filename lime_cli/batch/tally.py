@@ -11,7 +11,7 @@ from lime_cli.batch.work import Outcome, Work
 from lime_cli.gates import Judge, Verdict
 from lime_cli.output.files import Encoded, TableFiles
 from lime_cli.output.summary.gathering import Summary
-from lime_cli.tables import REJECTED, TABLES
+from lime_cli.tables import FLAG_SUMMARY, REJECTED, TABLES
 
 _KEPT_REJECTIONS = 10
 
@@ -55,15 +55,19 @@ class Tally:
     def finish(self) -> list[Verdict]:
         if not self.query_tables:
             return []
-        self.add_tables(self._summary.tables())
-        return self._judge.verdicts(self.read, self.rejected, [query for query, _ in self.first_rejected])
+        self.add_tables(summary := self._summary.tables())
+        first_rejected = [query for query, _ in self.first_rejected]
+        return [
+            *self._judge.verdicts(self.read, self.rejected, first_rejected),
+            *self._judge.of_the_feed(self.read, self.rejected, summary[FLAG_SUMMARY.name]),
+        ]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Those that were kept, in the order of TABLES. Without the rest, only the first rejected rows."""
         kept = {name: _joined(frames) for name, frames in self._frames.items()}
         if self.query_tables and REJECTED.name not in kept:
             kept[REJECTED.name] = REJECTED.of(self.first_rejected)
-        return {name: kept[name] for name in (*TABLES, *self.summary_tables) if name in kept}
+        return {name: kept[name] for name in TABLES if name in kept}
 
 
 def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:

@@ -12,9 +12,15 @@ from lime_cli.cli.shell import PATH, tell
 @click.command()
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--query", "queries", multiple=True, metavar="ID", help="Show this query. May be repeated.")
-def report(folder: Path, queries: tuple[str, ...]) -> None:
+@click.option(
+    "--out", type=PATH, metavar="FILE", help="Write here, leaving DIR as it is; with --query, only those."
+)
+def report(folder: Path, queries: tuple[str, ...], out: Path | None) -> None:
     """Write report.html for the finished run in DIR. Needs neither the model nor the data."""
-    from lime_cli.output.report.afterwards import add_report
+    from lime_cli.output.report.afterwards import add_report, export_report
 
-    written = add_report(folder, queries, lambda text: tell(f"note: {text}"))
+    if out:
+        written = export_report(folder, queries, out)
+    else:
+        written = add_report(folder, queries, lambda text: tell(f"note: {text}"))
     tell(f"Wrote {written}")

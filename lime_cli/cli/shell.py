@@ -24,7 +24,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 spec_argument = click.argument("spec", type=PATH)
 set_option = click.option(
-    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key, as in data.rows=[1,2]."
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key, as in data.path=new.csv."
 )
 
 

@@ -17,8 +17,9 @@ def validate(spec: Path, overrides: tuple[str, ...]) -> None:
     """Report every problem in SPEC. Loads no model and runs no code."""
     from lime_cli.plan import make_plan
 
-    for problem in make_plan(spec, overrides).absent_files():
-        tell(f"note: {problem}")
+    planned = make_plan(spec, overrides)
+    for key, path in planned.absent_files().items():  # they may well be there by the time it runs
+        tell(f"note: {planned.problem(key, f'there is no file {path} yet')}")
     show(f"{spec} is valid.")
 
 

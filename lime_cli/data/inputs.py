@@ -26,6 +26,7 @@ class Interval:
     min: float = -np.inf  # the legal range
     max: float = np.inf
     integer: bool = False
+    is_stepped: bool = False  # it takes only a few set values, as the term of a loan does
 
     @property
     def is_whole(self) -> bool:

@@ -49,7 +49,13 @@ def profile(column: pd.Series, group: InputGroup, frequencies: Floats, weights: 
         low, high = float(np.ceil(low)), float(np.floor(high))
     if low > high:
         raise DataError(f"No value of {column.name} lies between its min and its max; widen them")
-    return Interval(str(column.name), distinct, shares, mean, sd, missing_share, low, high, group.integer)
+    legal = low, high, group.integer, _is_stepped(distinct, count)
+    return Interval(str(column.name), distinct, shares, mean, sd, missing_share, *legal)
+
+
+def _is_stepped(distinct: Floats, rows: float) -> bool:
+    """Few values, each seen often. Counts do not qualify: one that happens to be absent is still possible."""
+    return len(distinct) <= min(20, rows / 20) and not (np.diff(distinct) == 1).any()
 
 
 def _sort_key(level: object) -> tuple[str, object]:

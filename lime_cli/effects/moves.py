@@ -66,6 +66,8 @@ class _NumberMoves:
         # Between a query and the reference range is fair ground; beyond both, nothing is known.
         is_allowed = (values >= np.fmin(own, self._low)) & (values <= np.fmax(own, self._high))
         is_allowed &= self._item.legal(values) == values
+        if self._item.is_stepped:
+            is_allowed &= np.isin(values, self._item.values)
         if self._direction:
             is_allowed &= values > own if self._direction == "up" else values < own
         return np.where(values == own, 0, np.where(is_allowed, sizes / self.unit, np.inf))

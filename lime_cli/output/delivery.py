@@ -38,6 +38,9 @@ class Delivery:
         path, self._junit_name = self._output.junit, None
         if path and folder and path.resolve().is_relative_to(folder.path.resolve()):
             self._junit_name = path.resolve().relative_to(folder.path.resolve()).as_posix()
+        elif path:
+            with writing(path):
+                junit.claim(path)
 
     def check_room(self, tables: Iterable[str]) -> None:
         if self._folder:
@@ -50,9 +53,6 @@ class Delivery:
                 REPORT if self._output.report else None,
             ]
             self._folder.check_room([*names, *filter(None, others)], self._inputs)
-        if self._output.junit and not self._junit_name:
-            with writing(self._output.junit):
-                junit.check_destination(self._output.junit)
 
     def deliver(self, record: Record, verdicts: Sequence[Verdict]) -> Record:
         """Write what is left, and return the record with its lists of tables and files."""

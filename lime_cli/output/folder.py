@@ -31,7 +31,7 @@ class FinishedRun:
     """
 
     def __init__(self, folder: str | PathLike[str], record: Record | None = None) -> None:
-        self.dir = Path(folder)
+        self.dir = Path(folder).parent if Path(folder).name == RECORD else Path(folder)
         self.record = record or read_record(self.dir / RECORD)
         self._checked: set[str] = set()
 
@@ -41,6 +41,13 @@ class FinishedRun:
     def require_queries(self) -> None:
         if not self.has(FIDELITY.name):
             raise UsageError(f"the run in {self.dir} has only partial dependence; name a run that has data")
+
+    def no_such_query(self, ids: Collection[str]) -> UsageError:
+        examples = next(self.chunks(FIDELITY.name), FIDELITY.frame())["QueryID"].unique()[:3]
+        return UsageError(
+            f"the run in {self.dir} has no query {listing(ids)}. "
+            f"Give ids as they stand in the QueryID column, such as {listing(examples)}"
+        )
 
     def table(self, name: str, ids: Collection[str] | None = None) -> pd.DataFrame:
         """A whole table, or the rows of some queries."""

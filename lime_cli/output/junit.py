@@ -14,13 +14,17 @@ from lime_cli.output.text import printable
 _SIGNATURE = re.compile(rb'\Z|<\?xml [^>]*>\s*<testsuites name="lime-cli"')
 
 
-def check_destination(path: Path) -> None:
-    """Only an empty file, or verdicts of an earlier run, may be replaced."""
+def claim(path: Path) -> None:
+    """Write a failure for now, so that a run that dies does not leave the last one's success.
+
+    Only an empty file, or verdicts of an earlier run, may be replaced.
+    """
     if path.exists():
         with path.open("rb") as file:
             if not _SIGNATURE.match(file.read(200)):
                 raise OutputError(f"lime-cli did not write {path}; move it, or change output.junit")
     path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(junit_xml([Verdict("finished", 1, False, 1, 1, "The run did not finish.")], 0))
 
 
 def junit_xml(verdicts: Sequence[Verdict], seconds: float) -> bytes:

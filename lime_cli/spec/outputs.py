@@ -27,6 +27,12 @@ class Gates(Section):
     """The share of explained queries that may fail."""
     max_rejected_share: Share = 0
     """The share of rows that may be rejected."""
+    min_rows: Annotated[int, Field(ge=1)] | None = None
+    """The fewest rows that must be read. Without it, an empty file passes."""
+    max_outside_share: Share | None = None
+    """The share of explained queries that may lie outside the reference range."""
+    max_unseen_share: Share | None = None
+    """The share of explained queries that may have a level that the model or the reference data lacks."""
 
 
 class Output(Section):

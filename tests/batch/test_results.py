@@ -1,6 +1,7 @@
 """Gates, the record, the summary and the Python API."""
 
 import hashlib
+import re
 import signal
 from xml.etree import ElementTree
 
@@ -13,7 +14,7 @@ import lime_cli
 from lime_cli.gates import Judge
 from lime_cli.output.summary import pick
 from lime_cli.spec.outputs import Gates
-from tests.batch.support import invoke
+from tests.batch.support import contents, invoke
 
 
 def judged(measures, ids="abcd", **gates):
@@ -147,3 +148,47 @@ def test_the_api_is_silent_and_leaves_the_process_as_it_was(project, capfd, monk
     assert result.summary is result["summary"] and not result.passed
     assert result.notes == result.record["notes"]
     assert not hasattr(result, "what_if")
+
+
+def test_a_run_that_dies_leaves_no_passing_junit_file(project):
+    junit = project.folder / "gates.xml"
+    assert project.run(f"output.junit={junit}").exit_code == 0
+    assert ElementTree.parse(junit).getroot().get("failures") == "0"
+    assert project.run(f"output.junit={junit}", "data=absent.csv").exit_code == 3
+    assert ElementTree.parse(junit).getroot().get("failures") == "1"
+
+
+@pytest.mark.parametrize(
+    ("spoil", "gate"),
+    [
+        (lambda rows: rows[:0], "minRows"),
+        (lambda rows: rows.assign(a=rows["a"] * 100), "maxOutsideShare"),
+        (lambda rows: rows.assign(kind=rows["kind"] + "2"), "maxUnseenShare"),
+    ],
+)
+def test_a_broken_export_fails_its_gate(project, spoil, gate):
+    gates = "gates={minRows: 1, maxOutsideShare: 0.1, maxUnseenShare: 0}"
+    assert project.run(gates).exit_code == 0
+    project.data = spoil(project.data)
+    project.save()
+    assert project.run(gates).exit_code == 1
+    assert [entry["gate"] for entry in project.record["gates"]["verdicts"] if not entry["passed"]] == [gate]
+
+
+def test_a_page_for_one_customer_names_no_other_and_leaves_the_folder(project):
+    project.poison([5])
+    project.run()
+    before, page = contents(project.out), project.folder / "complaint.html"
+    assert invoke("report", project.out / "run.json", "--query", "C0007", "--out", page).exit_code == 0
+    assert set(re.findall(r"\bC0\d{3}\b", re.sub('src="[^"]*"', "", page.read_text()))) == {"C0007"}
+    assert project.record["hashes"]["code"][:12] in page.read_text()
+    assert contents(project.out) == before
+    assert invoke("report", project.out, "--out", page).exit_code == 3
+
+
+def test_replay_names_every_file_that_has_moved(project):
+    project.run()
+    for name in ("data.csv", "model.py"):
+        (project.folder / name).unlink()
+    output = invoke("replay", project.out, "--query", "C0007").output
+    assert "--set data.path=FILE --set model.code=FILE" in output

@@ -155,3 +155,10 @@ def test_a_date_reaches_the_model_as_the_type_it_expects(tmp_path, model, expect
         model, tmp_path / "days.csv", {}, data={"path": tmp_path / "days.csv", "rows": 1}, input="x"
     )
     assert estimates(result)["x"] == pytest.approx(expected)
+
+
+def test_a_suggestion_keeps_to_the_few_values_that_an_input_takes():
+    reference = pd.DataFrame({"term": [12, 24, 36, 60] * 50})
+    goal = {"variables": "term", "goal": {"above": 30}}
+    result = explain(lambda d: d["term"], reference, {"term": 12}, whatIf=goal)
+    assert result["suggestions"]["Value"].tolist() == ["36"]

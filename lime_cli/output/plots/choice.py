@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from lime_cli.errors import UsageError, listing
+from lime_cli.errors import UsageError
 from lime_cli.output.folder import FinishedRun
 from lime_cli.tables import FIDELITY, REJECTED, REPRESENTATIVES
 
@@ -44,8 +44,4 @@ def check_explained(run: FinishedRun, asked: Sequence[str]) -> None:
     if len(rejected := run.table(REJECTED.name, lacking)):
         query, cause = rejected.iloc[0]
         raise UsageError(f"query {query} was rejected, so it has no explanation: {cause}")
-    examples = next(run.chunks(FIDELITY.name), FIDELITY.frame())["QueryID"].unique()[:3]
-    raise UsageError(
-        f"the run in {run.dir} has no query {listing(lacking)}. "
-        f"Give ids as they stand in the QueryID column, such as {listing(examples)}"
-    )
+    raise run.no_such_query(lacking)

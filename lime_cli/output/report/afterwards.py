@@ -7,8 +7,9 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from lime_cli.errors import OutputError
 from lime_cli.output.folder import RECORD, WITHHELD, FinishedRun, sha256
-from lime_cli.output.pictures import REPORT, write_pictures
+from lime_cli.output.pictures import REPORT, check_libraries, write_pictures
 from lime_cli.output.plots.choice import check_explained
 from lime_cli.output.publication import OutputFolder, writing
 from lime_cli.spec.outputs import Output
@@ -16,7 +17,7 @@ from lime_cli.spec.outputs import Output
 
 def add_report(path: Path, queries: Sequence[str], note: Callable[[str], None]) -> Path:
     """Replace the folder's report in one step, while no run can write there."""
-    FinishedRun(path)  # before anything is made in a folder that may not be a run's
+    path = FinishedRun(path).dir  # before anything is made in a folder that may not be a run's
     with writing(path), OutputFolder(path, note) as folder:
         run = FinishedRun(path)
         check_explained(run, queries)
@@ -24,6 +25,22 @@ def add_report(path: Path, queries: Sequence[str], note: Callable[[str], None]) 
         (staged,) = write_pictures(run, folder.staging, _wishes(run, queries), note)
         _list_in_record(run, staged)
         return staged.replace(path / REPORT)
+
+
+def export_report(path: Path, queries: Sequence[str], destination: Path) -> Path:
+    """Write a report elsewhere, and leave the folder as it is. Named queries are then all that it shows."""
+    run = FinishedRun(path)
+    check_explained(run, queries)
+    check_libraries(wishes := _wishes(run, queries))
+    if destination.exists():
+        raise OutputError(f"{destination} exists already; remove it, or name another file")
+    from lime_cli.output.plots.gallery import Gallery
+    from lime_cli.output.report.page import Page
+
+    page = Page(Gallery(run, wishes), is_extract=bool(queries)).html()
+    with writing(destination):
+        destination.write_bytes(page.encode())
+    return destination
 
 
 def _wishes(run: FinishedRun, queries: Sequence[str]) -> Output:

@@ -13,7 +13,6 @@ from lime_cli.output.folder import FinishedRun, Record
 from lime_cli.output.layout import heading
 from lime_cli.output.plots.gallery import Gallery
 from lime_cli.output.report.grids import Grid, grid
-from lime_cli.output.summary.counts import GOAL_SUMMARY, REASON_SUMMARY
 from lime_cli.output.text import number
 
 _MOST_REJECTED = 10
@@ -39,7 +38,13 @@ def subject(run: FinishedRun) -> dict[str, str]:
     }
     names = {title: PureWindowsPath(path).name for title, path in files.items() if path}  # either separator
     scale = {"Scale": "log odds"} if spec.get("scale") == "logOdds" else {}
-    return {**names, "Target": ", ".join(run.record["targets"]), **scale}
+    # Files keep their names from night to night, so these tell one run from another.
+    hashes = run.record["hashes"]
+    origin = {"Run on": run.record["timings"]["started"][:10]}
+    origin |= (
+        {"Model's SHA-256": digest[:12]} if (digest := hashes.get("model") or hashes.get("code")) else {}
+    )
+    return {**names, "Target": ", ".join(run.record["targets"]), **scale, **origin}
 
 
 def verdict(gallery: Gallery) -> Verdict | None:
@@ -80,7 +85,10 @@ def batch_grids(gallery: Gallery, target: str) -> list[Grid]:
         return frame[frame["Target"] == target].drop(columns="Target")
 
     spread = rows(tables.FIDELITY_SUMMARY)
-    others = [(table.title, rows(table)) for table in (REASON_SUMMARY, GOAL_SUMMARY, tables.REPRESENTATIVES)]
+    others = [
+        (table.title, rows(table))
+        for table in (tables.REASON_SUMMARY, tables.GOAL_SUMMARY, tables.REPRESENTATIVES)
+    ]
     return [
         grid(tables.FIDELITY_SUMMARY.title, spread.assign(Measure=spread["Measure"].map(heading))),
         *(grid(title, frame, most=10) for title, frame in others if len(frame)),

@@ -47,8 +47,10 @@ def _fitting(sections: Iterable[Markup], count: int, room: float) -> Fitted:
 
 
 class Page:
-    def __init__(self, gallery: Gallery) -> None:
-        self._gallery = gallery
+    """An extract says nothing about any query but the gallery's own."""
+
+    def __init__(self, gallery: Gallery, is_extract: bool = False) -> None:
+        self._gallery, self._is_extract = gallery, is_extract
         self._templates = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__),
             autoescape=True,
@@ -61,14 +63,16 @@ class Page:
 
     def html(self) -> str:
         gallery, room = self._gallery, _SECTION_BYTES
-        batch = _fitting(self._batches(), len(gallery.of_batch), room / 8)
+        batch = (
+            Fitted([], 0) if self._is_extract else _fitting(self._batches(), len(gallery.of_batch), room / 8)
+        )
         room -= _size(batch.sections)
         model = _fitting(self._inputs(), len(gallery.of_model), room / 2 if gallery.queries else room)
         room -= _size(model.sections)
         queries = _fitting(self._queries(room), len(gallery.of_cases), room)
         return self._templates.get_template("report.html").render(
             subject=overview.subject(gallery.run),
-            verdict=overview.verdict(gallery),
+            verdict=None if self._is_extract else overview.verdict(gallery),
             record=gallery.run.record,
             batch=batch,
             model=model,

@@ -7,20 +7,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from lime_cli.tables import REASONS, SUGGESTIONS, Table
-
-# For each input or group that is ever a reason, the shares of the queries that have it first, and at all.
-REASON_SUMMARY = Table(
-    "reason_summary",
-    "Reasons Given",
-    {"Target": str, "Variable": str, "FirstShare": float, "ListedShare": float},
-)
-# Each query counts once, by its smallest change.
-GOAL_SUMMARY = Table(
-    "goal_summary",
-    "Ways to the Goal",
-    {"Target": str, "Outcome": str, "Variable": str, "Variable2": str, "Queries": int, "Share": float},
-)
+from lime_cli.tables import REASONS, SUGGESTIONS
 
 
 def answers(tables: Mapping[str, pd.DataFrame], target: str) -> dict[str, list[list[str]]]:

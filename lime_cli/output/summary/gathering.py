@@ -18,6 +18,8 @@ from lime_cli.tables import (
     FIDELITY,
     FIDELITY_SUMMARY,
     FLAG_SUMMARY,
+    GOAL_SUMMARY,
+    REASON_SUMMARY,
     REASONS,
     REPRESENTATIVES,
     SUGGESTIONS,
@@ -92,11 +94,11 @@ SUMMARY_TABLES: dict[Table, Callable[[_TargetSummary], Iterable[tuple[object, ..
     SUMMARY: _TargetSummary.inputs,
     FIDELITY_SUMMARY: _TargetSummary.fidelity,
     FLAG_SUMMARY: _TargetSummary.flags,
-    counts.REASON_SUMMARY: _TargetSummary.reasons,
-    counts.GOAL_SUMMARY: _TargetSummary.goals,
+    REASON_SUMMARY: _TargetSummary.reasons,
+    GOAL_SUMMARY: _TargetSummary.goals,
     REPRESENTATIVES: _TargetSummary.representatives,
 }
-_SOURCES = {counts.REASON_SUMMARY: REASONS, counts.GOAL_SUMMARY: SUGGESTIONS}
+_SOURCES = {REASON_SUMMARY: REASONS, GOAL_SUMMARY: SUGGESTIONS}
 
 
 class Summary:
