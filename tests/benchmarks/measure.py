@@ -86,12 +86,12 @@ class Case:
             (spec := Path(folder, "spec.yaml")).write_text(yaml.safe_dump(self.spec(count, **options)))
             return run_process(COMMAND, "run", spec, "--out", Path(folder, "out"), "--quiet")
 
-    def one_more_query(self, few=300, many=3300, repeats=3, **options):
+    def one_more_query(self, few, many, **options):
         """Seconds that one more query adds to the command, writing included."""
-        small, large = (min(self.command(n, **options)[0] for _ in range(repeats)) for n in (few, many))
+        small, large = (self.command(count, **options)[0] for count in (few, many))
         return (large - small) / (many - few)
 
-    def lime_query(self, count=20, repeats=3):
+    def lime_query(self, count):
         """Seconds that one more query takes `lime`, and seconds of that in the model's own predict."""
         spent = []
 
@@ -102,6 +102,18 @@ class Case:
             return result
 
         peer = Peer(predict, self.inputs, classes=self.classes)
-        rows = peer.encode(self.inputs.sample(count, random_state=0))
-        rounds = [(timed(lambda: list(map(peer.explain, rows))), sum(spent[-count:])) for _ in range(repeats)]
-        return tuple(seconds / count for seconds in min(rounds))
+        first, *rows = peer.encode(self.inputs.sample(count + 1, random_state=0))
+        peer.explain(first)
+        return timed(lambda: list(map(peer.explain, rows))) / count, sum(spent[1:]) / count
+
+    def side_by_side(self, many, rounds=3, **options):
+        """Our seconds, lime's and the model's, from the round with the median ratio.
+
+        The two tools take turns, so that a machine whose speed drifts slows both alike.
+        """
+        self.command(many // 10, **options)  # compiles, if that has not been done
+        times = [
+            (self.one_more_query(many // 10, many, **options), *self.lime_query(min(25, many // 10)))
+            for _ in range(rounds)
+        ]
+        return sorted(times, key=lambda found: found[1] / found[0])[rounds // 2]

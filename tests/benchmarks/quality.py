@@ -60,7 +60,7 @@ def accuracy():
         our_error, their_error = _relative_error(ours[5000], truth), _relative_error(theirs, truth)
         enough = next((n for n in SMALLER_SIZES if _relative_error(ours[n], truth) <= their_error), 5000)
         ratios.append(our_error / their_error)
-        speed = case.lime_query()[0] / case.one_more_query(600, 5600, 2, sampleSize=enough)
+        our_time, their_time, _ = case.side_by_side(8000, sampleSize=enough)
         rows.append(
             {
                 "Model": model,
@@ -70,7 +70,7 @@ def accuracy():
                 "Same top three": f"{_same_leaders(ours[5000]):.0%}",
                 "lime's ": f"{_same_leaders(theirs):.0%}",
                 "Samples for lime's error": enough,
-                "Speed at that error": f"{speed:.0f}x",
+                "Speed at that error": f"{their_time / our_time:.0f}x",
             }
         )
     rows.append({"Model": "**geometric mean**", "Ratio": f"**{geometric_mean(ratios):.2f}**"})
@@ -115,7 +115,7 @@ def fidelity():
             )
             peer = Peer(case.predict, case.inputs)
             theirs = [peer.explain(row) for row in peer.encode(queries[:100])]
-            costs = [case.one_more_query(300, 2300, 1, exponentialKernel=width) for width in (None, "auto")]
+            costs = [case.one_more_query(300, 3000, exponentialKernel=width) for width in (None, "auto")]
             rows.append(
                 {
                     "Case": f"{data_set}, {model}",

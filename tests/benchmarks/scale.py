@@ -46,5 +46,5 @@ def growth():
         )
     print_table("Whole process, HMEQ and xgboost", rows)
     case = function_case("row_by_row")
-    one, two = (case.command(6000, nThreads=cores)[0] for cores in (1, 2))
-    print(f"\nPlain Python, 6000 queries: {one:.1f} s on one core, {two:.1f} s on two ({one / two:.2f}).")
+    one, two = (case.command(5000, nThreads=cores)[0] for cores in (1, 2))
+    print(f"\nPlain Python, 5000 queries: {one:.1f} s on one core, {two:.1f} s on two ({one / two:.2f}).")

@@ -18,7 +18,7 @@ def portfolio():
         ratios = []
         for model in MODELS:
             case = Case.standard(data_set, model)
-            ours, (theirs, own) = case.one_more_query(), case.lime_query()
+            ours, theirs, own = case.side_by_side(3000)
             ratios.append(theirs / ours)
             rows.append(
                 _row(f"{data_set}, {model}", ours, theirs, own) | {"Queries a second": f"{1 / ours:.0f}"}
@@ -39,11 +39,10 @@ def _row(name, ours, theirs, own):
 def other_cases():
     rows = []
     for name, case, many, options in _other_cases():
-        ours = case.one_more_query(many // 10, many, 2, **options)
+        ours, theirs, own = case.side_by_side(many, **options)
         small, large = (case.spec(count, **options) for count in (many // 10, many))
         lime_cli.run(small)
         in_python = (timed(lambda: lime_cli.run(large)) - timed(lambda: lime_cli.run(small))) / (0.9 * many)  # noqa: B023
-        theirs, own = case.lime_query(8, 2)
         rows.append(_row(name, ours, theirs, own) | {"Ratio in Python": f"{theirs / in_python:.1f}"})
     print_table("Other models and settings, one more query (ms)", rows)
 

@@ -23,6 +23,7 @@ from lime_cli.rows import Floats, Rows
 _ROWS_FOR_TABLES = 30_000
 _ROWS_FOR_TREES = 150_000
 _ROWS_FOR_NETWORK = 1_000_000
+_USUAL_FEATURES = 100  # with more, the library is slower by the row, and compiled trees pay sooner
 
 
 class Predictor(Protocol):
@@ -127,7 +128,7 @@ class _Trial:
         if kind(final) in LINEAR_LINKS:
             return Linear(final, LINEAR_LINKS[kind(final)], self.plain.outputs)
         if kind(final) in TREE_READERS:
-            self._require_compiler(_ROWS_FOR_TREES)
+            self._require_compiler(_ROWS_FOR_TREES / max(1, len(preparation.features) / _USUAL_FEATURES))
             from lime_cli.models.fast.trees import CompiledTrees
 
             return CompiledTrees(
@@ -142,7 +143,7 @@ class _Trial:
 
         return CompiledNetwork(final, self.plain.outputs)
 
-    def _require_compiler(self, fewest_rows: int) -> None:
+    def _require_compiler(self, fewest_rows: float) -> None:
         if self.expected_rows < fewest_rows:
             raise Unsupported("the run is too short to repay loading compiled code")
         try:
