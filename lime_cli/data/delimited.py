@@ -10,7 +10,7 @@ import lzma
 import re
 import zipfile
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -53,6 +53,14 @@ _OPENERS: dict[str, Callable[[Path, str], Any]] = {
 }
 
 
+def _is_misread_utf8(text: str, encoding: str) -> bool:
+    """An encoding with one byte for each character reads UTF-8 without complaint, and garbles it."""
+    with suppress(UnicodeError):
+        stored = text.encode(encoding)
+        return len(stored) == len(text) > len(stored.decode())
+    return False
+
+
 class Delimited(Table):
     unit = "line"
     has_types = False
@@ -63,7 +71,7 @@ class Delimited(Table):
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
         with closing(self._lines()) as lines:
             head = list(islice(lines, (source.header or 0) + HEAD_ROWS))
-        self._refuse_binary("".join(head), 1)
+        self._check_text("".join(head), 1)
         self.delimiter = (
             source.delimiter or declared_delimiter(head) or likeliest_delimiter(head, source.header)
         )
@@ -79,7 +87,7 @@ class Delimited(Table):
             rest, first = islice(lines, self.body - 1, None), self.body
             while batch := list(islice(rest, self.block_rows)):
                 text = "".join(batch)
-                self._refuse_binary(text, first)
+                self._check_text(text, first)
                 if regular := self._regular(text, batch):
                     columns = self._read_regular(regular, batch, places, numeric)
                     yield Block(np.arange(first, first + len(batch)), columns)
@@ -122,12 +130,15 @@ class Delimited(Table):
                 place = self.place(count + 1 + decoded.count(b"\n"))
                 raise DataError(f"{place}: the text is not {encoding}; {_SET_ENCODING}") from error
 
-    def _refuse_binary(self, text: str, first: int) -> None:
+    def _check_text(self, text: str, first: int) -> None:
         if (zero := text.find("\0")) >= 0:
             place = self.place(first + text.count("\n", 0, zero))
             raise DataError(
                 f"{place} holds a zero byte: the file is damaged or not text, or else {_SET_ENCODING}"
             )
+        if (encoding := self.source.encoding) and _is_misread_utf8(text, encoding):
+            line = first + re.split(r"[^\0-\x7f]", text, maxsplit=1)[0].count("\n")
+            raise DataError(f"{self.place(line)}: the text is utf-8, not {encoding}; set `encoding` to utf-8")
 
     def _split(
         self, batch: list[str], rest: Iterable[str], first: int

@@ -11,6 +11,7 @@ from statistics import median_high
 from lime_cli.data.numbers import readings
 
 DELIMITERS = ";\t|,"  # on a tie the comma loses, since it also stands inside numbers and names
+TOTALS = "this looks like a row of totals; remove it"
 
 
 def names_a_total(cell: object) -> bool:
@@ -20,7 +21,7 @@ def names_a_total(cell: object) -> bool:
 def total_fault(first_cells: Sequence[object], lines: Sequence[int]) -> dict[int, str]:
     """The fault of a last row that sums up the others, and would otherwise pass for one of them."""
     if len(lines) > 1 and names_a_total(first_cells[-1]) and first_cells[-1] not in first_cells[:-1]:
-        return {lines[-1]: "this looks like a row of totals; remove it"}
+        return {lines[-1]: TOTALS}
     return {}
 
 

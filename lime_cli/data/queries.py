@@ -14,6 +14,7 @@ from lime_cli.data.columns import Need, read_texts
 from lime_cli.data.readers import open_table, reading
 from lime_cli.data.selection import Condition
 from lime_cli.data.table import Block, objects
+from lime_cli.data.totals import checked_blocks
 from lime_cli.data.typed import Typing, frame_of, numeric_names
 from lime_cli.errors import DataError, listing
 from lime_cli.rows import Bools, Ints, Objects
@@ -87,7 +88,7 @@ class QueryFile:
         if self._only_block:
             yield from self._only_block
             return
-        for block in self._table.blocks(self._names, self._numeric):
+        for block in checked_blocks(self._table, self._names, self._numeric):
             if self._table.stamp() != self._stamp:
                 raise DataError(f"{self._table.title} changed while it was being read; run again")
             yield block
@@ -140,7 +141,7 @@ class QueryFile:
                     fault = f"repeats that of {self._table.unit} {seen[ids[row]]}" if ids[row] else "is blank"
                     raise DataError(
                         f"{self._table.place(line)}: the id in column {self._id} {fault}; "
-                        "give each row its own, or remove `id` to use row numbers"
+                        "give each row its own, delete any row of totals, or remove `id` to use row numbers"
                     )
 
     def _typed(self, rows: Ints, block: Block) -> list[NDArray[Any]]:
@@ -157,7 +158,8 @@ class QueryFile:
         columns = []
         for name, need in self.needs.items():
             values, bad = self._typing.read(name, block.columns[name])
-            reject(bad, f"the value of {name} {self._typing.remedy(name)}")
+            if bad.any():
+                reject(bad, f"the value of {name} {self._typing.remedy(name)}")
             if values.dtype == np.float64 and not need.lenient:
                 reject(np.isinf(values), f"the value of {name} is infinite; correct it or leave it blank")
             columns.append(values)

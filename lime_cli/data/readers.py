@@ -40,6 +40,8 @@ def open_table(source: Source) -> Table:
     if isinstance(source.path, InMemory):
         return Frame(source, source.path.value)
     path = _regular_file(source.path)
+    if path.suffix.lower() in (".pkl", ".pickle", ".joblib"):
+        raise DataError(f"{path.name} is a pickle, which is not read as data; give a CSV or Parquet file")
     return _FORMATS.get(path.suffix.lower(), Delimited)(source, path)
 
 

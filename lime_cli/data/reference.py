@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import is_normalized
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from lime_cli.data.columns import Need, Notation
 from lime_cli.data.levels import fold
 from lime_cli.data.readers import open_table, reading
 from lime_cli.data.table import Block, Table
+from lime_cli.data.totals import checked_blocks
 from lime_cli.data.typed import Typing, frame_of, numeric_names, shown
 from lime_cli.errors import DataError
 from lime_cli.spec.sources import Source
@@ -38,7 +40,7 @@ def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
     with reading(source):
         table = open_table(source)
         names, numeric = [table.find(name) for name in needs], numeric_names(needs)
-        blocks = list(table.blocks(names, numeric))
+        blocks = list(checked_blocks(table, names, numeric))
         _refuse_faults(table, blocks)
         typing = Typing(table, needs, blocks)
         if again := typing.misconverted():
@@ -47,7 +49,7 @@ def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
     if codes := {name: Need("level") for name in needs if _all_likely(needs[name], columns[name])}:
         return read_reference(source, {**needs, **codes})
     resolved = {name: _for_queries(needs[name], need, columns[name]) for name, need in typing.needs.items()}
-    notes = [*typing.notes, *_case_notes(table.title, needs, resolved)]
+    notes = [*typing.notes, *_spelling_notes(table.title, needs, resolved)]
     return Reference(frame_of(columns, sum(map(len, blocks))), resolved, typing.whole, typing.dates, notes)
 
 
@@ -84,7 +86,12 @@ def _for_queries(asked: Need, need: Need, values: NDArray[Any]) -> Need:
     return replace(need, known=tuple(level for level in levels if not pd.isna(level)))
 
 
-def _case_notes(title: str, asked: Mapping[str, Need], resolved: Mapping[str, Need]) -> Iterator[str]:
+def _spelling_notes(title: str, asked: Mapping[str, Need], resolved: Mapping[str, Need]) -> Iterator[str]:
     for name, need in resolved.items():
         if not (asked[name].known or need.lenient) and len(set(map(fold, need.known))) < len(need.known):
             yield f"{title}, column {name}: some levels differ only in letter case, and are kept apart."
+        if not asked[name].known and not is_normalized("NFC", "\n".join(map(str, need.known))):
+            yield (
+                f"{title}, column {name}: accents are stored apart from their letters (Unicode NFD), and "
+                "the model gets them so; save the file as NFC if it expects single characters."
+            )

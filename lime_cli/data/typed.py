@@ -80,10 +80,11 @@ class Typing:
             return "is a spreadsheet's error; correct the formula, or list it under `missing`"
         if self.needs[name].kind == "date":
             return "is not a date; write it like 2024-01-31, or list it under `missing`"
-        return (
-            f"is not a number with the decimal mark {self.notation.decimal!r}; correct it, list it under "
-            "`missing`, or give the column `level: nominal`"
-        )
+        survey, mark = self.surveys[name], self.notation.decimal
+        if survey.marks.total() > survey.marks[mark]:
+            return f"is not a number with the decimal mark {mark!r}; correct it, or list it under `missing`"
+        nominal = " or give the column `level: nominal`" if survey.counts["word"] > survey.present / 3 else ""
+        return f"is not a number; list it under `missing` if it means no value, or else correct it{nominal}"
 
     def _names(self, kind: Kind) -> list[str]:
         return [name for name, need in self.needs.items() if need.kind == kind]

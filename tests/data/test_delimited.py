@@ -140,3 +140,19 @@ def test_floats_round_trip_exactly(save, count, mark):
     numbers = (random.normal(size=count) * 10.0 ** random.integers(-30, 30, count)).tolist()
     text = "x;y\n" + "".join(f"{number!r};1\n" for number in numbers)
     assert reference(save(text.replace(".", mark))).frame["x"].tolist() == numbers
+
+
+@pytest.mark.parametrize(("saved", "line"), [("utf-8", 3), ("utf-8-sig", 1)])
+def test_utf8_is_not_garbled_by_a_stated_encoding(save, saved, line):
+    with pytest.raises(DataError, match=f"line {line}: the text is utf-8, not cp1252; set `encoding`"):
+        reference(save("a,b\n1,Ost\n2,Süd\n".encode(saved)), encoding="cp1252")
+
+
+def test_a_pickle_is_not_taken_for_text(save):
+    with pytest.raises(DataError, match="is a pickle"):
+        reference(save(b"\x80\x04", "train.pkl"))
+
+
+def test_decomposed_accents_are_kept_and_noted(save):
+    read = reference(save("a,b\n1,Su\u0308d\n"))
+    assert (read.frame["b"][0], "NFD" in read.notes[0]) == ("Su\u0308d", True)
