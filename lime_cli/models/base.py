@@ -12,6 +12,8 @@ import pandas as pd
 
 from lime_cli.rows import Floats, Rows
 
+UNSEEN_LEVEL = "a level that no model was trained on"
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -34,6 +36,10 @@ class Model:
     categorical: Mapping[str | int, pd.Index] = field(default_factory=dict)
     # The columns in which it knows a missing value as None. Its encoders would take NaN for a new level.
     none_for_missing: frozenset[str | int] = frozenset()
+    # The columns that go unchanged to a library that refuses text, even if it spells a number.
+    numeric: frozenset[str | int] = frozenset()
+    # Nominal columns that it does use, but of whose levels it keeps only hashes.
+    hashed: frozenset[str | int] = frozenset()
     # Columns that it was trained beside but never reads, such as an id that a ColumnTransformer drops.
     unused: frozenset[str] = frozenset()
     # Class labels or output names, as text. Empty for a regressor or a function until it has been tried.
@@ -75,6 +81,7 @@ class Model:
             columns=tuple(spelling.values()),
             levels={spelling[column]: levels for column, levels in self.levels.items()},
             categorical={spelling[column]: order for column, order in self.categorical.items()},
+            numeric=frozenset(spelling[column] for column in self.numeric),
         )
 
 

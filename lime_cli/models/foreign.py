@@ -62,7 +62,9 @@ def foreign_code(failure: str, hint: str = "") -> Iterator[None]:
 
 def cause(error: BaseException) -> str:
     """An exception in one short line, with its place if it came through the user's code."""
-    line = _NATIVE_PREFIX.sub("", str(error).strip().partition("\n")[0])
+    # The second line often names the column.
+    lines = str(error).partition("Stack trace:")[0].strip().splitlines()[:2]
+    line = _NATIVE_PREFIX.sub("", " ".join(map(str.strip, lines)).strip())
     if len(line) > _LONGEST_CAUSE:
         line = line[:_LONGEST_CAUSE] + "..."
     places = [

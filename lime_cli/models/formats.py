@@ -43,6 +43,8 @@ def open_file(name: str, content: bytes, code: ModuleType | None, trusted: Seque
 def _refuse_other_files(name: str, content: bytes) -> None:
     if not content:
         raise ModelError(f"{name} is empty; save the model again")
+    if Path(name).suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx", ".sas7bdat"):
+        raise ModelError(f"{name} is a data file, not a model; are the two swapped?")
     for start, problem in _REFUSED.items():
         if content.startswith(start):
             raise ModelError(f"{name} {problem}")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lime_cli.errors import ModelError
 from lime_cli.models.base import Model
 from lime_cli.rows import Codes, Column, Numbers, Objects, Rows
 
@@ -32,10 +33,23 @@ def _build_column(model: Model, key: str | int, column: Column, shape: Shape) ->
     if isinstance(column, Numbers):
         return _spread(column.values.astype(np.int64) if _is_whole(column) else column.values, shape)
     used = _without_unused(column)
+    if key in model.numeric and _kind(used.levels) == "string":
+        return _spread(_as_numbers(key, used.levels)[used.codes], shape)
     # A column that is missing throughout shows no type of its own.
     examples = [*model.levels.get(key, ()), *column.levels] if pd.isna(used.levels).all() else used.levels
     levels = _typed(used.levels, _kind(examples), None if key in model.none_for_missing else np.nan)
     return pd.Series(levels.array.take(_spread(used.codes, shape)), dtype=levels.dtype, copy=False)
+
+
+def _as_numbers(key: str | int, levels: Objects) -> NDArray[Any]:
+    """Codes like 01, which pandas read as numbers for the training."""
+    try:
+        return levels.astype(np.float64)
+    except ValueError:
+        raise ModelError(
+            f"The model takes column {key} as numbers, but it holds text; code it as it was coded in "
+            "training, in the data or in a function (model.code and model.function)"
+        ) from None
 
 
 def _is_whole(column: Numbers) -> bool:

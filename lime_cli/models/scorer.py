@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from lime_cli.errors import ModelError, did_you_mean
-from lime_cli.models.base import Model
+from lime_cli.errors import DataError, ModelError, did_you_mean
+from lime_cli.models.base import UNSEEN_LEVEL, Model
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.models.frames import build_frame
-from lime_cli.rows import Floats, Rows
+from lime_cli.rows import Codes, Floats, Rows
 
 _ROUNDING = 1e-4  # how far float32 arithmetic may push a probability past 0 or 1
 
@@ -43,6 +43,19 @@ def find_outputs(model: Model, rows: Rows) -> Model:
     table, names = _predict(model, rows)
     count = table.shape[1]
     return replace(model, outputs=names or (("Prediction",) if count == 1 else tuple(map(str, range(count)))))
+
+
+def refuse_foreign_columns(model: Model, reference: Rows) -> None:
+    """Stop if a column that the model uses, but has no levels on record for, might as well be made up."""
+    made_up = Codes(np.zeros((1, 1), dtype=np.intp), np.array([UNSEEN_LEVEL], dtype=object))
+    for position, name in enumerate(model.columns or reference.columns):
+        if (position if model.width else name) in model.hashed and np.array_equal(
+            _predict(model, reference)[0], _predict(model, reference.vary(1, {name: made_up}))[0]
+        ):
+            raise DataError(
+                f"No reference value of {name} is a level that the model was trained on; "
+                "code the column as it was coded in training"
+            )
 
 
 def _predict(model: Model, rows: Rows) -> tuple[Floats, tuple[str, ...]]:

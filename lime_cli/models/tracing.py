@@ -70,6 +70,7 @@ def traced(model: Model, stated_categorical: Collection[str]) -> Model:
         later_levels=later.levels,
         categorical=trace.categorical,
         none_for_missing=frozenset(trace.none_for_missing),
+        numeric=frozenset(key for key in keys if key in trace.boosted and key not in trace.levels),
         unused=frozenset(model.columns or ()) - trace.read,
     )
 
@@ -92,6 +93,7 @@ class Trace:
     levels: dict[Key, tuple[Any, ...]] = field(default_factory=dict)
     categorical: dict[Key, pd.Index] = field(default_factory=dict)
     none_for_missing: set[Key] = field(default_factory=set)
+    boosted: set[Key | None] = field(default_factory=set)  # what reaches XGBoost or LightGBM unchanged
     read: set[Key | None] = field(default_factory=set)
 
     def follow(self, step: Any, sources: Sources) -> Sources:
@@ -132,6 +134,8 @@ class Trace:
         if isinstance(step, SelectorMixin):
             return _kept(sources, step.get_support())
         owners = libraries(step)
+        if "xgboost" in owners or "lightgbm" in owners:
+            self.boosted.update(sources)
         if "xgboost" in owners:
             self._xgboost(step.get_booster() if hasattr(step, "get_booster") else step, sources)
         elif "lightgbm" in owners:
