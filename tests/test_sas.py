@@ -91,9 +91,7 @@ def test_what_does_not_carry_over_is_reported_with_its_line(convert):
         PROGRAM.replace("\n", "\r\n").encode("utf-8-sig"),
         PROGRAM.replace("Why", "Grüße").encode("cp1252"),
         PROGRAM.replace(" ", "\t ").replace("debt\t ", "debt ").encode(),
-        PROGRAM.replace(
-            "title", "data n; input a $; datalines; it's /* raw ; %setup(a=1) run; title"
-        ).encode(),
+        PROGRAM.replace("title", "data n; input a $; datalines; it's /* raw ; run; title").encode(),
     ],
     ids=["Windows", "old encoding", "tabs", "in-stream data"],
 )
@@ -188,7 +186,9 @@ def test_misspellings_and_later_steps_are_noted(convert):
         (step(statements="input &vars;"), 2, "&VARS has no known value"),
         ("%let s=1; %if &a %then %do; %let s=2; %end;" + step("seed=&s"), 1, "no known value"),
         ("%let s=1; data _null_; call symputx('s', 2);" + step("seed=&s"), 1, "no known value"),
-        ("%let s=1; %macro explain(s);" + step("seed=&s") + "%mend;", 1, "no known value"),
+        ("%let s=1; %macro explain(s);" + step("seed=&s") + "%mend;", None, "is called"),
+        ("%macro m; %m %mend; %m" + " " + step(), 1, "too deeply"),
+        ("%let s=1; %macro m; %let s=2; %mend; %if &a %then %m;" + step("seed=&s"), 1, "no known value"),
         ("%let a=x;" + "%let a=&a &a;" * 99, 1, "longer than"),
     ],
     ids=lambda value: str(value)[-24:],
@@ -197,6 +197,51 @@ def test_a_fault_is_named_with_its_line(convert, program, line, words):
     with pytest.raises(SpecError, match=words) as caught:
         convert(program)
     assert caught.value.problems[0].line == line
+
+
+@pytest.mark.parametrize(
+    ("parameters", "call", "row"),
+    [
+        ("", "%let row=250; %explain;", 250),
+        ("(n=9, row=4)", "%explain()", 4),
+        ("(n=9, row=4)", "%Explain(ROW = 25);", 25),
+        ("(title, row, n=9)", "%explain(%str(a, b), &row.7, n=3) run;", 17),
+        ("", "%macro other(row); %put &row; %mend; %other(5) %explain", 1),
+        ("", "%macro other; %local row; %let row=5; %mend; %other; %explain", 1),
+    ],
+)
+def test_a_macro_runs_where_it_is_called(convert, parameters, call, row):
+    body = f"data query; set loans; if _n_ = &row; run; {step()}"
+    unused = "%macro unused; data loans; set others; run; %mend;"
+    spec, _ = convert(f"%let row=1; {unused} %macro explain{parameters}; {body} %mend explain; {call}")
+    assert spec["data"] == {"path": "loans.csv", "rows": [row]}
+
+
+@pytest.mark.parametrize(
+    ("change", "path", "words"),
+    [
+        ("run; %macro m(d); data &d; set &d; a=a/9; run; %mend; %m(loans)", "prepared_loans.csv", "export"),
+        ("run; proc sql; delete from loans where a<0; quit;", "prepared_loans.csv", "PROC SQL"),
+        ("run; proc datasets lib=work; modify loans; rename a=b; quit;", "prepared_loans.csv", "DATASETS"),
+        ("run; proc sort data=loans; by a; run;", "prepared_loans.csv", "PROC SORT"),
+        ("datarow=5; run;", "prepared_loans.csv", "DATAROW="),
+        ("run; %include 'prepare.sas';", "loans.csv", "%INCLUDE is not followed"),
+        ("run; %prepare(loans)", "loans.csv", "%PREPARE is not followed"),
+    ],
+)
+def test_a_step_that_may_change_the_data_is_noted(convert, change, path, words):
+    spec, notes = convert(f"proc import datafile='loans.csv' out=loans; {change} {step()}")
+    assert spec["referenceData"] == path
+    assert any(words in message for _, message in notes)
+
+
+def test_reading_options_carry_over(convert):
+    spec, _ = convert(
+        "proc import datafile='a.xlsx' out=loans; sheet='Train'; run;"
+        f"proc import datafile='b.txt' out=query; delimiter='09'x; datarow=2; run; {step()}"
+    )
+    assert spec["referenceData"] == {"path": "a.xlsx", "sheet": "Train"}
+    assert spec["data"] == {"path": "b.txt", "delimiter": "\t"}
 
 
 PIECES = st.sampled_from([*PROGRAM.split(), *";'\"/*%&=()-:\n", "/*", "%macro m;", "%end;", "1e999", "''n"])

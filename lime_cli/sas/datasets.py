@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -25,6 +25,11 @@ _HARMLESS = {
 }
 _N = r"\d{1,9}"
 _KEEP_ROWS = re.compile(r"if (.+?)(?: then (?:output|do ; output(?: ; stop)? ; end))?")
+# By procedure, the words that stand before the name of a table that it changes in place.
+_CHANGES = {
+    "sql": re.compile(r"(?:delete from|insert into|update) (\S+)"),
+    "datasets": re.compile(r"(?:modify|change|exchange|age) (.+)"),
+}
 Step = Sequence[Sequence[Token]]
 
 
@@ -34,6 +39,8 @@ class Table:
     line: int
     file: str | None = None  # None if it exists only inside SAS
     rows: tuple[int, ...] | None = None
+    reading: tuple[tuple[str, str], ...] = ()  # the keys that it takes to read the file
+    cause: str = ""  # why the file that it came from will not do
 
 
 class Catalog:
@@ -42,6 +49,7 @@ class Catalog:
     def __init__(self) -> None:
         self._tables: dict[str, Table] = {}
         self._places: dict[tuple[str, str], str] = {}  # by ("libname" or "filename", its name)
+        self.file_names: set[str] = set()  # of imported files, which no export may overwrite
 
     def find(self, name: Token, options: Sequence[Token] = ()) -> Table | None:
         """A data set with its own options applied, or None if they do more than pick rows by number."""
@@ -80,14 +88,33 @@ class Catalog:
         made += [name for statement in step for word, name in pairwise(statement) if word.word == "table"]
         if procedure == "sort" and not made and "data" in options:  # in place, so row numbers change
             made.append(options["data"])
-        file = (
-            self._imported(options["datafile"]) if procedure == "import" and "datafile" in options else None
-        )
-        for name in made:
-            self._tables[_key(name)] = Table(name.value, name.line, file)
+        library = options.get("lib") or options.get("library")
+        for name in [*made, *_changed(procedure, step, f"{library.text}." if library else "")]:
+            table = Table(name.value, name.line, cause=f"PROC {procedure.upper()} writes {name.value}")
+            is_import = procedure == "import" and "datafile" in options
+            self._tables[_key(name)] = self._imported(table, options) if is_import else table
 
-    def _imported(self, source: Token) -> str | None:
-        return _usable(source.value if source.is_quoted else self._places.get(("filename", source.word)))
+    def _imported(self, table: Table, options: Mapping[str, Token]) -> Table:
+        source = options["datafile"]
+        file = _usable(source.value if source.is_quoted else self._places.get(("filename", source.word)))
+        self.file_names.add(re.split(r"[/\\]", file or "")[-1].lower())
+        reading = {key: options[key].value for key in ("sheet", "delimiter") if key in options}
+        if re.fullmatch("[0-7][0-9a-fA-F]", reading.get("delimiter", "")):  # as in '09'x
+            reading["delimiter"] = chr(int(reading["delimiter"], 16))
+        # Each of these options has no key, unless it has the value given here.
+        neutral = {
+            "datarow": "2",
+            "getnames": "yes",
+            "range": "",
+            "namerow": "1",
+            "startrow": "2",
+            "endrow": "",
+        }
+        lost = [key for key, value in neutral.items() if key in options and options[key].word != value]
+        lost += ["delimiter"] if len(reading.get("delimiter", ",")) != 1 else []
+        if lost:
+            return replace(table, cause=f"PROC IMPORT's {lost[0].upper()}= does not carry over")
+        return replace(table, file=file, reading=tuple(reading.items()))
 
     def _selection(self, body: Step) -> Table | None:
         """The result of a DATA step that only copies rows of one table, all or by number."""
@@ -110,6 +137,12 @@ class Catalog:
         library, _, member = name.word.rpartition(".")
         folder = self._places.get(("libname", library))
         return _usable(f"{folder.rstrip('/')}/{member}.sas7bdat") if folder else None
+
+
+def _changed(procedure: str, step: Step, library: str) -> Iterator[Token]:
+    for statement in step if procedure in _CHANGES else ():
+        if found := _CHANGES[procedure].match(_words(statement)):
+            yield from (Token(library + name, statement[0].line) for name in found[1].split())
 
 
 def _key(name: Token) -> str:

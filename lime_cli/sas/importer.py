@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -76,19 +77,28 @@ def _translate(statements: Iterable[list[Token]]) -> Translation:
             return translation
         for statement in step:
             translation.catalog.read_global(statement)
+            translation.notes += _unfollowed(statement[0])
         if _starts_step(step[0]):
             translation.catalog.read_step(step)
             waiting = []
         elif step[0][0].word == "ods":
             waiting += step
-    raise ProgramError("the program has no PROC LIME step outside comments; check the semicolon before it")
+    raise ProgramError(
+        "the program runs no PROC LIME step; check the semicolon before it, and that its macro is called"
+    )
+
+
+def _unfollowed(first: Token) -> Iterator[Note]:
+    if re.fullmatch(r"%(?!(put|global|local|end)$)\w{1,32}", first.word):
+        remedy = "if it bears on the data, export the tables as they stand at PROC LIME and name those files"
+        yield Note(f"{first.text.upper()} is not followed; {remedy}", first.line)
 
 
 def _steps(statements: Iterable[list[Token]]) -> Iterator[Step]:
     """Each DATA or PROC step without its RUN, and each statement between steps on its own."""
     step: Step = []
     for statement in statements:
-        ends = statement[0].word in ("run", "quit", "%mend")
+        ends = statement[0].word in ("run", "quit")
         if step and (ends or _starts_step(statement) or not _starts_step(step[0])):
             yield step
             step = []

@@ -33,7 +33,7 @@ _LEVELS = {"interval": "interval", "int": "interval", "nominal": "nominal", "nom
 _IMPUTATIONS = {"none": "none", "mean": "mean", "weightedmean": "weightedMean"}
 _NAMING = {"predictedtarget": "predictedTarget", "freq": "freq", "weight": "weight"}
 _STATEMENTS = {"input", "distance", "explainer", "astoremodel", "code", *_NAMING}
-_GLOBAL = re.compile(r"(title|footnote)\d*|options?|libname|filename|%put")
+_GLOBAL = re.compile(r"(title|footnote)\d*|options?|libname|filename|%put|%global|%local")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Translation:
             self.set(_NAMING[first.word], names[0] if len(names) == 1 else names, first.line)
         elif handler := self._handlers().get(first.word):
             handler(first, rest)
-        elif first.text.startswith(("%", "&")) and first.word != "%put":
+        elif first.text.startswith(("%", "&")) and not _GLOBAL.fullmatch(first.word):
             raise _unresolved(first)
         elif not _GLOBAL.fullmatch(first.word):
             hint = did_you_mean(first.text, [name.upper() for name in _STATEMENTS])
@@ -108,15 +108,18 @@ class Translation:
             label = f"{name.value} subset for {key}" if options else name.value
             table = Table(label, name.line)
         path = table.file or self._export(table, key)
-        return {"path": path, "rows": list(table.rows)} if table.rows else path
+        keys = {**dict(table.reading), **({"rows": list(table.rows)} if table.rows else {})}
+        return {"path": path, **keys} if keys else path
 
     def _export(self, table: Table, key: str) -> str:
         """The file to which the user must export a table. Two libraries may hold tables of one name."""
         name = table.name.lower().removeprefix("work.")
         if name not in self._exports:
             short, full = (re.sub(r"\W+", "_", text) + ".csv" for text in (name.rpartition(".")[2], name))
-            path = self._exports[name] = full if short in self._exports.values() else short
+            path = full if short in self._exports.values() else short
+            path = self._exports[name] = f"prepared_{path}" if path in self.catalog.file_names else path
             note = f"export {table.name} to {path}, or change the path to its .sas7bdat file"
+            note = f"{table.cause}, so {note}" if table.cause else note
             self.notes.append(Note(note, table.line, key))
         return self._exports[name]
 

@@ -117,7 +117,7 @@ def read_options(tokens: Sequence[Token]) -> list[Option]:
         at += 1
         if _text_at(tokens, at) == "=":
             value, at = _read_value(tokens, at + 1, name)
-        end = closing_bracket(tokens, at) if _text_at(tokens, at) == "(" else at
+        end = _closing_bracket(tokens, at) if _text_at(tokens, at) == "(" else at
         options.append(Option(name, value, tokens[at + 1 : end - 1] if end > at else ()))
         at = end
     return options
@@ -132,7 +132,7 @@ def _read_value(tokens: Sequence[Token], at: int, name: Token) -> tuple[Token, i
     return tokens[at], at + 1
 
 
-def closing_bracket(tokens: Sequence[Token], opening: int) -> int:
+def _closing_bracket(tokens: Sequence[Token], opening: int) -> int:
     """The position after the bracket that closes the one at `opening`."""
     depth = 0
     for at in range(opening, len(tokens)):
