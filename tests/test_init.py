@@ -206,3 +206,20 @@ def test_init_then_run_on_real_data(init, real_data, train, name, target, others
     expected = model.predict_proba(rows) if classifies else model.predict(rows)
     expected = expected[:, 1] if expected.shape[1:] == (2,) else expected
     np.testing.assert_allclose(predictions(tables), expected.ravel(), rtol=1e-6)
+
+
+def test_stray_rows_cost_no_key_without_a_comment(tmp_path):
+    joblib.dump(LinearRegression().fit(PEOPLE, RISK), tmp_path / "model.joblib")
+    PEOPLE.to_csv(tmp_path / "ref.csv", index=False)
+    new = PEOPLE.head(20).assign(income=[-5, *range(1000, 1019)])
+    new.loc[20] = new.sum()
+
+    def propose(keys):
+        new.set_axis(pd.Index(keys, name="Kunde")).to_csv(tmp_path / "new.csv")
+        files = {"model": "model.joblib", "referenceData": "ref.csv", "data": "new.csv"}
+        return propose_spec({key: tmp_path / name for key, name in files.items()})
+
+    text = propose([*(f"{n:04}" for n in range(20)), "Summe"])
+    assert yaml.safe_load(text)["data"]["id"] == "Kunde"
+    assert "No `min: 0` for income" in text
+    assert "column Kunde repeats" in propose(["0001"] * 21)

@@ -47,6 +47,10 @@ def _settings(column: pd.Series) -> Group:
     return {**settings, "integer": True} if is_count else settings
 
 
+def has_stray_negatives(column: pd.Series) -> bool:
+    return bool(column.dtype == np.float64 and 0 < (column < 0).sum() <= max(len(column) // 100, 1))
+
+
 def _is_flag(column: pd.Series) -> bool:
     return bool(column.dropna().isin([0, 1, False, True]).all())
 

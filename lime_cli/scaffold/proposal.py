@@ -14,11 +14,11 @@ from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.job import open_job
 from lime_cli.models.loading import read_model
-from lime_cli.models.scorer import find_outputs
+from lime_cli.models.scorer import find_outputs, refuse_foreign_columns
 from lime_cli.plan import RunPlan, make_plan
 from lime_cli.rows import Rows
 from lime_cli.scaffold.columns import is_prose, needs_of, spellings, unnamed_columns
-from lime_cli.scaffold.groups import input_groups
+from lime_cli.scaffold.groups import has_stray_negatives, input_groups
 from lime_cli.scaffold.ids import find_id
 from lime_cli.spec.base import matches
 from lime_cli.spec.sources import QuerySource
@@ -75,16 +75,20 @@ class _Proposal:
         header, self.query_header = column_names(source), column_names(self.queries)
         self.model = model.respell(header)
         named = spellings(self.model.used_columns, source)
-        self.id = self.queries.id or find_id(self.queries, named)
+        self.id, self.id_fault = (self.queries.id, "") if self.queries.id else find_id(self.queries, named)
         names = named or unnamed_columns(self.model, source, self._shared(header))
         self.needs = needs_of(self.model, names)
         self.reference = read_reference(source, self.needs)
         self.frame = self.reference.frame
         self.is_text = len(names) == 1 and not self.model.levels and is_prose(self.frame[names[0]])
+        if self.model.hashed:
+            rows = self.frame.set_axis(list(self.model.columns or names), axis=1).dropna()
+            if len(rows):
+                refuse_foreign_columns(self.model, Rows.from_frame(rows))
 
     def _shared(self, header: list[str]) -> list[str]:
         """The columns of both files but the id, which the reference tells better than a few queries."""
-        key = self.queries.id or find_id(QuerySource.model_validate(self.stated["referenceData"]), ())
+        key = self.queries.id or find_id(QuerySource.model_validate(self.stated["referenceData"]), ())[0]
         return [
             name for name in header if not matches(name, [key or ""]) and matches(name, self.query_header)
         ]
@@ -114,6 +118,8 @@ class _Proposal:
     def _data(self) -> Entry:
         value = dict(self.stated["data"])
         comment = "The rows to explain. " + ("" if self.id else "Set `id` to a column that names them. ")
+        if self.id_fault:
+            comment += f"\nOne was passed over: {self.id_fault}."
         if self.id:
             value["id"] = self.id
         if not (self.has_queries or self.queries.rows or self.queries.where):
@@ -141,12 +147,17 @@ class _Proposal:
         in_order = self.model.width is not None
         held = [] if in_order else [name for name in self.frame if self._cannot_vary(name)]
         nominal = [name for name, need in self.needs.items() if need.known]
-        groups = input_groups(self._all_values().drop(columns=held), nominal, in_order)
+        values = self._all_values().drop(columns=held)
+        groups = input_groups(values, nominal, in_order)
         lines = [
             "Levels and bounds come from the data. Numbers that stand for categories need `level: nominal`."
         ]
         if any("min" in group or "integer" in group for group in groups):
             lines.append("A query that breaks `integer`, or a number given as `min` or `max`, is rejected.")
+        if stray := [name for name in values if name not in nominal and has_stray_negatives(values[name])]:
+            lines.append(
+                f"No `min: 0` for {listing(stray)}: a few values are negative. Add it if they are errors."
+            )
         if held:
             lines.append(f"Left out, so that they keep the query's values: {listing(held)}.")
         if in_order:
