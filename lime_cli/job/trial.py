@@ -14,7 +14,7 @@ from lime_cli.job.names import Names
 from lime_cli.job.predictor import Predictor, model_rows
 from lime_cli.job.sources import Sources
 from lime_cli.models.base import Model
-from lime_cli.models.scorer import ModelScorer, find_outputs
+from lime_cli.models.scorer import ModelScorer, find_outputs, refuse_foreign_columns
 from lime_cli.setting import Batch
 
 # Rows of each file to try singly before concluding that the model accepts none.
@@ -32,7 +32,9 @@ def try_model(names: Names) -> Trial:
     failures = []
     for sources in _readings(names):
         try:
-            return _try(sources)
+            trial = _try(sources)
+            _check_hashed(sources)
+            return trial
         except ModelError as error:
             failures.append(error)
     raise ModelError(f"A trial prediction failed. {failures[0]}") from failures[0]
@@ -63,6 +65,16 @@ def _try(sources: Sources) -> Trial:
     if failures and not model.outputs:
         raise DataError(f"None of the first queries can be scored: {failures[0]}")
     return Trial(sources, model, None)
+
+
+def _check_hashed(sources: Sources) -> None:
+    model, profile = sources.names.model, sources.profile
+    if model.hashed and set(profile.reference).issuperset(filter(None, profile.arguments.values())):
+        complete = profile.reference.dropna()
+        sample = complete.iloc[:: max(len(complete) // 5000, 1)]
+        if len(sample):
+            batch = Batch.unscored(np.full(len(sample), "", dtype=object), sample)
+            refuse_foreign_columns(model, model_rows(batch.rows, profile))
 
 
 def _candidates(sources: Sources) -> Iterator[Batch]:

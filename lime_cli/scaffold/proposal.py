@@ -14,7 +14,7 @@ from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.job import open_job
 from lime_cli.models.loading import read_model
-from lime_cli.models.scorer import find_outputs, refuse_foreign_columns
+from lime_cli.models.scorer import find_outputs
 from lime_cli.plan import RunPlan, make_plan
 from lime_cli.rows import Rows
 from lime_cli.scaffold.columns import is_prose, needs_of, spellings, unnamed_columns
@@ -81,10 +81,6 @@ class _Proposal:
         self.reference = read_reference(source, self.needs)
         self.frame = self.reference.frame
         self.is_text = len(names) == 1 and not self.model.levels and is_prose(self.frame[names[0]])
-        if self.model.hashed:
-            rows = self.frame.set_axis(list(self.model.columns or names), axis=1).dropna()
-            if len(rows):
-                refuse_foreign_columns(self.model, Rows.from_frame(rows))
 
     def _shared(self, header: list[str]) -> list[str]:
         """The columns of both files but the id, which the reference tells better than a few queries."""
