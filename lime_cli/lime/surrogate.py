@@ -19,6 +19,7 @@ _ROUNDING = 1e-13
 # With fewer effective rows than this for each coefficient, a close fit is no evidence of anything.
 _ROWS_PER_COEFFICIENT = 3
 _STUDENT = 2.262 / 1.96
+_HEAVY_TAILS = 16  # one level may well have four times the effect that is typical of its input
 
 
 @dataclass(frozen=True)
@@ -170,8 +171,12 @@ class _Fit:
         fitted.coefficients[position, 0] += self.level
         fitted.estimable[position, places] = self._estimable()
         if not self.sample.is_exhaustive:
+            lone = np.zeros(self.design.width)
+            lone[terms] = errors[kept] / self.design.counts[terms] ** 2
+            if self.design.coded and len(terms) > end:
+                self._temper_levels(terms[end:], deviations[end:], lone)
             fitted.deviations[position, places[terms]] = deviations
-            fitted.lone_variance[position, places[terms]] = errors[kept] / self.design.counts[terms] ** 2
+            fitted.lone_variance[position, places] = lone
         self._measure(float(errors[kept]), end, fitted, position)
 
     def _reordered(self, sequence: Ints) -> Factored:
@@ -209,6 +214,23 @@ class _Fit:
         # An input that just missed selection is off by the estimate that it would have had.
         deviations[kept:, -1] = self.full[sequence[kept:end]]
         return terms, deviations
+
+    def _temper_levels(self, left_out: Ints, deviations: Floats, lone: Floats) -> None:
+        """Shrink what a rare level of a left-out input might be, towards the size of that input's effects.
+
+        Its estimate stays 0 under another seed, however wildly a fit to its few rows would swing.
+        """
+        is_level = left_out >= self.design.dense.width
+        levels, shifts = left_out[is_level], deviations[is_level]
+        inputs, counts = self.inputs[self.system.terms.searchsorted(levels)], self.design.counts[levels]
+        noise = (shifts[:, :-1] ** 2).sum(axis=1) + lone[levels]
+        squares = np.maximum(shifts[:, -1] ** 2 - noise, 0) + noise / 2
+        typical = np.bincount(inputs, counts * squares)[inputs] / np.bincount(inputs, counts)[inputs]
+        trust = 1 - noise / (_HEAVY_TAILS * typical + noise + 1e-300)
+        shifts[:, :-1] *= np.sqrt(trust)[:, None]
+        shifts[:, -1] *= trust
+        deviations[is_level] = shifts
+        lone[levels] *= trust
 
     def _estimable(self) -> Bools:
         estimable = np.zeros(self.design.width, bool)

@@ -79,7 +79,13 @@ def accuracy():
 
 def standard_errors():
     rows = []
-    for data_set, model in (("hmeq", "mlp"), ("hmeq", "forest"), ("hmeq", "xgboost"), ("adult", "lightgbm")):
+    for data_set, model in (
+        ("hmeq", "mlp"),
+        ("hmeq", "forest"),
+        ("hmeq", "xgboost"),
+        ("adult", "mlp"),
+        ("adult", "lightgbm"),
+    ):
         case = Case.standard(data_set, model)
         explain = _explainer(case, case.inputs, case.inputs.sample(4, random_state=0))
         truth = explain(**VERY_LARGE)["parameter_estimates"]["Estimate"]
@@ -88,6 +94,7 @@ def standard_errors():
         margins = pd.DataFrame([1.96 * run["StdErr"].to_numpy() for run in runs])
         moves = errors.quantile(0.95) > 0  # baselines, for one, are 0 under every seed
         coverage = ((errors <= margins).sum() / errors.count())[moves]
+        is_selected = (pd.DataFrame([run["Estimate"].abs().to_numpy() for run in runs]).median() > 0)[moves]
         width = (margins.mean() / errors.quantile(0.95))[moves]
         rows.append(
             {
@@ -95,7 +102,8 @@ def standard_errors():
                 "Estimates": moves.sum(),
                 "Coverage": f"{coverage.mean():.1%}",
                 "Estimates covered 90% of the time": f"{(coverage >= 0.9).mean():.0%}",
-                "Median width / needed": f"{width.median():.2f}",
+                "Median width / needed, selected": f"{width[is_selected].median():.2f}",
+                "Left out": f"{width[~is_selected].median():.2f}",
                 "Estimates within 3 times": f"{(width <= 3).mean():.0%}",
             }
         )
