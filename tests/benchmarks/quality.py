@@ -44,7 +44,7 @@ def _same_leaders(runs):
 
 
 def accuracy():
-    """Complete rows with common levels, where both tools estimate the same slopes."""
+    """Complete rows with common levels, and no selection, so that both tools estimate the same slopes."""
     rows, ratios = [], []
     for model in ("mlp", "forest", "histogram"):
         case = Case.standard("hmeq", model)
@@ -55,18 +55,21 @@ def accuracy():
         peers = [Peer(case.predict, reference, seed) for seed in range(10)]
         theirs = [np.array([peer.weights(row)[intervals] for row in peer.encode(queries)]) for peer in peers]
         ours = {
-            n: [_slopes(explain(seed=s, sampleSize=n), intervals) for s in range(10)] for n in SMALLER_SIZES
+            n: [_slopes(explain(seed=s, sampleSize=n, selection="none"), intervals) for s in range(10)]
+            for n in SMALLER_SIZES
         }
+        selected = [_slopes(explain(seed=seed), intervals) for seed in range(10)]
         our_error, their_error = _relative_error(ours[5000], truth), _relative_error(theirs, truth)
         enough = next((n for n in SMALLER_SIZES if _relative_error(ours[n], truth) <= their_error), 5000)
         ratios.append(our_error / their_error)
-        our_time, their_time, _ = case.side_by_side(8000, sampleSize=enough)
+        our_time, their_time, _ = case.side_by_side(8000, sampleSize=enough, selection="none")
         rows.append(
             {
                 "Model": model,
                 "Error": f"{our_error:.1%}",
                 "lime's": f"{their_error:.1%}",
                 "Ratio": f"{ratios[-1]:.2f}",
+                "Error with `selection: lasso`": f"{_relative_error(selected, truth):.1%}",
                 "Same top three": f"{_same_leaders(ours[5000]):.0%}",
                 "lime's ": f"{_same_leaders(theirs):.0%}",
                 "Samples for lime's error": enough,

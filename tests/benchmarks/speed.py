@@ -67,7 +67,13 @@ def _other_cases():
 
     (loans, bad), hmeq = load("hmeq"), data_path("hmeq.csv")
     yield "HMEQ, opaque function", function_case("vectorised"), 3000, {}
-    yield "HMEQ, SVM", _fitted("svm", SVR(), loans[::4], bad[::4], hmeq), 60, {}
+    yield "HMEQ, SVM", _fitted("svm", SVR(), loans[::4], bad[::4], hmeq), 200, {}
+    yield (
+        "HMEQ, SVM, polynomial kernel",
+        _fitted("svm-poly", SVR(kernel="poly"), loans[::4], bad[::4], hmeq),
+        100,
+        {},
+    )
     boosted = CatBoostClassifier(200, verbose=0, thread_count=1, allow_writing_files=False)
     yield "HMEQ, CatBoost", _fitted("catboost", boosted, loans, bad, hmeq), 1000, {}
 

@@ -30,7 +30,7 @@ FINALS = {
     "linear": LogisticRegression(),
     "network": MLPClassifier(5, max_iter=5),
     "trees": RandomForestClassifier(5),
-    "other": SVC(),
+    "other": SVC(kernel="poly"),
 }
 
 

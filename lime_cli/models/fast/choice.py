@@ -14,6 +14,7 @@ from lime_cli.models.fast.arrays import OwnPredict
 from lime_cli.models.fast.linear import LINEAR_LINKS, Linear
 from lime_cli.models.fast.preparation import Preparation, Prepared
 from lime_cli.models.fast.steps import Unsupported, flatten, kind
+from lime_cli.models.fast.support_vectors import SUPPORT_VECTOR_MACHINES, SupportVectors
 from lime_cli.models.fast.tree_readers import TREE_READERS
 from lime_cli.models.foreign import foreign_code
 from lime_cli.models.scorer import ModelScorer
@@ -54,7 +55,7 @@ class FastScorer:
 
     @property
     def is_quick(self) -> bool:
-        return not isinstance(self.predictor, OwnPredict)
+        return not isinstance(self.predictor, OwnPredict | SupportVectors)
 
     def score(self, rows: Rows) -> Floats:
         try:
@@ -127,6 +128,8 @@ class _Trial:
     def _predictor(self, final: Any, preparation: Preparation) -> Predictor:
         if kind(final) in LINEAR_LINKS:
             return Linear(final, LINEAR_LINKS[kind(final)], self.plain.outputs)
+        if kind(final) in SUPPORT_VECTOR_MACHINES:
+            return SupportVectors(final, self.plain.outputs)
         if kind(final) in TREE_READERS:
             self._require_compiler(_ROWS_FOR_TREES / max(1, len(preparation.features) / _USUAL_FEATURES))
             from lime_cli.models.fast.trees import CompiledTrees
