@@ -16,7 +16,7 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-cache
 
 # Needs LIME_CLI_DATA. For some of the benchmarks: make bench ONLY="speed accuracy"
 bench: .venv/.dev

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lime_cli.errors import LimeError
+from lime_cli.version import __version__
 
 if TYPE_CHECKING:
     from lime_cli.runner import Result, run
 
-__version__ = "0.1.0"
 __all__ = ["LimeError", "Result", "__version__", "run"]
 
 

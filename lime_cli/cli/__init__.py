@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import click
 
-from lime_cli import __version__
 from lime_cli.cli import finished, report, run, specs
 from lime_cli.cli.shell import Commands
+from lime_cli.version import __version__
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

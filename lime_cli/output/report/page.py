@@ -10,13 +10,14 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from lime_cli import __version__, flags
+from lime_cli import flags
 from lime_cli.output.plots.canvas import Chart
 from lime_cli.output.plots.gallery import Gallery
 from lime_cli.output.report import overview
 from lime_cli.output.report.grids import short
 from lime_cli.output.report.query import Account
 from lime_cli.output.text import number
+from lime_cli.version import __version__
 
 # The rest of the page has few rows and short cells, which keeps the whole under 5 MB.
 _SECTION_BYTES = 4_400_000
