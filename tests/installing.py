@@ -60,7 +60,8 @@ def check(name, environment):
         environment.call("pytest", "-q", "-n", "2", "--dist", "loadfile", cwd=ROOT)
         return
     source, extras = name.split("-")
-    location = environment.wheel() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    # Older releases of pip take a URL only with a host.
+    location = environment.wheel() if source == "wheel" else f"git+file://localhost{ROOT}"
     environment.install(f"lime-cli{'[all]' if extras == 'all' else ''} @ {location}")
     environment.use(has_extras=extras == "all")
 
