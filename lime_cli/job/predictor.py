@@ -14,6 +14,8 @@ from lime_cli.rows import Codes, Column, Floats, Numbers, Rows
 from lime_cli.setting import LOG_ODDS_LIMIT
 
 _MISSING = Numbers(np.full((1, 1), np.nan))
+# A model may spread every level into a column of its own, so one with many gets fewer rows at a time.
+_CELLS_PER_CALL = 20_000_000
 _LARGEST = 1e140  # past this, sums of squares overflow
 
 
@@ -41,6 +43,7 @@ class Predictor:
     scorer: Scorer
     profile: Profile
     is_log_odds: bool
+    features: int = 1  # about how many numbers the model may make of one row
 
     def __call__(self, rows: Rows) -> Floats:
         scores = self._score(model_rows(rows, self.profile))
@@ -53,7 +56,11 @@ class Predictor:
     def _score(self, rows: Rows) -> Floats:
         if rows.shape[0] > 1 and all(column.is_shared for column in rows.columns.values()):
             return self.scorer.score(rows.take(slice(1))).repeat(rows.shape[0], axis=0)
-        return self.scorer.score(rows)
+        size = max(1, _CELLS_PER_CALL // (self.features * max(rows.shape[1], 1)))
+        if self.scorer.is_quick or rows.shape[0] <= size:
+            return self.scorer.score(rows)
+        parts = (rows.take(slice(start, start + size)) for start in range(0, rows.shape[0], size))
+        return np.concatenate([self.scorer.score(part) for part in parts])
 
     def as_model_gives(self, predictions: Floats) -> Floats:
         return np.asarray(expit(predictions)) if self.is_log_odds else predictions

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lime_cli.data.images import ImageReader
+from lime_cli.data.inputs import Nominal
 from lime_cli.data.profile import describe
 from lime_cli.data.queries import Queries
 from lime_cli.errors import DataError, ModelError
@@ -105,7 +106,10 @@ class Job:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self.scoring[0], self.blueprint.profile, self.plan.spec.scale == "logOdds")
+        profile = self.blueprint.profile
+        in_reference = sum(len(item.levels) for item in profile.inputs if isinstance(item, Nominal))
+        features = len(profile.arguments) + max(in_reference, sum(map(len, self.model.levels.values())))
+        return Predictor(self.scoring[0], profile, self.plan.spec.scale == "logOdds", features)
 
     def run_tables(self) -> dict[str, pd.DataFrame]:
         """The tables that do not depend on the queries."""

@@ -162,3 +162,11 @@ def test_a_suggestion_keeps_to_the_few_values_that_an_input_takes():
     goal = {"variables": "term", "goal": {"above": 30}}
     result = explain(lambda d: d["term"], reference, {"term": 12}, whatIf=goal)
     assert result["suggestions"]["Value"].tolist() == ["36"]
+
+
+def test_a_model_with_thousands_of_levels_gets_few_rows_at_a_time():
+    reference = normal_frame("x", 2000).assign(postcode=[f"P{n}" for n in range(2000)])
+    model = Recorder(lambda d: d["x"])
+    result = explain(model, reference, reference[:12], nThreads=1)
+    assert len(model.sample) * 2000 <= 20_000_000
+    assert result["explainer_fidelity"]["ExplainerPrediction"].tolist() == pytest.approx(reference["x"][:12])
