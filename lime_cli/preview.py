@@ -86,7 +86,7 @@ def _trial(opened: Opened) -> tuple[list[str], float]:
 def _timed(job: Job, queries: Queries, count: int) -> tuple[dict[str, pd.DataFrame], float]:
     job.scoring  # noqa: B018 (compiling is not part of the time)
     start = time.perf_counter()
-    tables = job.process(Queries(queries.ids[:count], queries.frame[:count], queries.problems[:count]))
+    tables = job.process(queries.take(slice(count)))
     return tables, time.perf_counter() - start
 
 

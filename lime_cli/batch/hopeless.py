@@ -13,7 +13,6 @@ from lime_cli.errors import LimeError
 from lime_cli.job import Job
 from lime_cli.job.admission import admit
 from lime_cli.job.masking import masked
-from lime_cli.rows import Ints
 from lime_cli.tables import REJECTED
 
 _PROBES = 200
@@ -42,11 +41,7 @@ def _probes(job: Job, queries: QueryFile) -> Iterator[Queries]:
     for chunk in chunks:
         sound = np.flatnonzero(admit(chunk, job.blueprint.profile)[1] == "")
         if len(sound):
-            yield take(chunk, sound[:: -math.ceil(len(sound) / each)][::-1])
-
-
-def take(queries: Queries, rows: Ints) -> Queries:
-    return Queries(queries.ids[rows], queries.frame.iloc[rows].reset_index(drop=True), queries.problems[rows])
+            yield chunk.take(sound[:: -math.ceil(len(sound) / each)][::-1])
 
 
 def hopeless(queries: QueryFile, what: str, first_cause: str) -> Hopeless:

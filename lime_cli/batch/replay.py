@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from lime_cli.batch.hopeless import take
 from lime_cli.errors import DataError, UsageError, listing
 from lime_cli.job import open_job
 from lime_cli.models.loading import read_model
@@ -52,7 +51,7 @@ def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_change
     with threadpool_limits(1):  # again, for the libraries that the model has brought
         chunks = opened.queries.chunks(_SEARCH_ROWS) if opened.queries else iter(())
         row = next(
-            (take(chunk, np.flatnonzero(chunk.ids == query)) for chunk in chunks if query in chunk.ids), None
+            (chunk.take(np.flatnonzero(chunk.ids == query)) for chunk in chunks if query in chunk.ids), None
         )
         if row is None:
             raise DataError(

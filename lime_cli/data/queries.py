@@ -32,6 +32,9 @@ class Queries:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def take(self, rows: Ints | slice) -> Queries:
+        return Queries(self.ids[rows], self.frame.iloc[rows].reset_index(drop=True), self.problems[rows])
+
 
 def open_queries(source: QuerySource, needs: Mapping[str, Need]) -> QueryFile:
     with reading(source):

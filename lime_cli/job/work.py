@@ -139,8 +139,8 @@ class Job:
         if not rejected:
             return tables
         tables = {name: t[~t["QueryID"].isin(rejected)].reset_index(drop=True) for name, t in tables.items()}
-        listed = np.array([(name, rejected[name]) for name in queries.ids if name in rejected], dtype=object)
-        return {**tables, REJECTED.name: REJECTED.frame([{"QueryID": listed[:, 0], "Cause": listed[:, 1]}])}
+        listed = REJECTED.of((name, rejected[name]) for name in queries.ids if name in rejected)
+        return {**tables, REJECTED.name: listed}
 
     def _scored(self, batch: Batch, rejected: dict[str, str]) -> Batch:
         size = self.analyses.queries_per_score

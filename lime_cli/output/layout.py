@@ -10,9 +10,8 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from lime_cli.output.text import paragraph, printable, table
+from lime_cli.output.text import CELL_WIDTH, paragraph, printable, table
 
-_CELL_WIDTH = 48
 _MOST_LINES = 6  # of one cell
 _HEADINGS = {
     "QueryID": "Query",
@@ -58,7 +57,7 @@ def _lines(cell: object) -> list[object]:
     if not isinstance(cell, str):
         return [cell]
     text = printable(cell)
-    return [*textwrap.wrap(text, _CELL_WIDTH, max_lines=_MOST_LINES)] if len(text) > _CELL_WIDTH else [text]
+    return [*textwrap.wrap(text, CELL_WIDTH, max_lines=_MOST_LINES)] if len(text) > CELL_WIDTH else [text]
 
 
 def _on_two_lines(text: str) -> str:

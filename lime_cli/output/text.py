@@ -10,7 +10,7 @@ import pandas as pd
 
 # Control characters and direction overrides, which a terminal would obey instead of showing.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_CELL_WIDTH = 48
+CELL_WIDTH = 48
 LINE_WIDTH = 100
 
 
@@ -70,4 +70,4 @@ def _at_the_point(texts: list[str]) -> list[str]:
 
 def _cell(value: object) -> str:
     text = printable(str(value))
-    return text if len(text) <= _CELL_WIDTH else text[: _CELL_WIDTH - 3] + "..."
+    return text if len(text) <= CELL_WIDTH else text[: CELL_WIDTH - 3] + "..."
