@@ -10,8 +10,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from lime_cli.batch import worker_count
+from lime_cli.batch.hopeless import hopeless
 from lime_cli.data.queries import Queries
-from lime_cli.errors import ModelError
 from lime_cli.job import Job, open_job
 from lime_cli.job.opening import Opened
 from lime_cli.output.text import duration, paragraph, table
@@ -73,8 +73,8 @@ def _trial(opened: Opened) -> tuple[list[str], float]:
     if first is None:
         return [], _seconds_to_score_a_row(job)
     tables, seconds = _timed(job, first, _TRIAL_QUERIES)
-    if len(tables[REJECTED.name]) == len(first):
-        raise ModelError(f"No query can be explained: {tables[REJECTED.name]['Cause'].iloc[0]}")
+    if opened.queries and len(tables[REJECTED.name]) == len(first):
+        raise hopeless(opened.queries, "every row is rejected", tables[REJECTED.name]["Cause"].iloc[0])
     # The first call has paid for setting up, which a long run pays only once.
     count = min(len(first), max(1, int(_TIMED_SECONDS * _TRIAL_QUERIES / seconds), 8))
     rows = count * sum(analysis.rows_per_query for analysis in job.analyses.for_queries)

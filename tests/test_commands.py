@@ -234,3 +234,12 @@ def test_the_sas_example_on_real_loans(real_data, tmp_path):
     assert fidelity["ModelPrediction"].tolist() == pytest.approx(network.predict_proba(loans)[:, 1].tolist())
     alone, among_all = (pd.read_csv(tmp_path / name / "parameter_estimates.csv") for name in ("one", "all"))
     pd.testing.assert_frame_equal(alone, among_all.query("QueryID == 26").reset_index(drop=True), rtol=1e-9)
+
+
+def test_plan_keeps_a_rejected_rows_values_out_of_its_error(project):
+    (project / "queries.csv").write_text("age,job\n41.25,b\n")
+    (project / "code.py").write_text(
+        "def f(rows):\n    if (rows.age == 41.25).any(): raise ValueError('bad 41.25')\n    return rows.age"
+    )
+    result = invoke("plan", "spec.yaml", "--set", "model={code: code.py, function: f}")
+    assert (result.exit_code, "bad <value>" in result.stderr, "41.25" in result.stderr) == (3, True, False)

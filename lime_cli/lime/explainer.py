@@ -142,7 +142,7 @@ def _fit_doubts(fitter: Fitter, fitted: Surrogates, yardsticks: Floats) -> Doubt
         flags.FLAT: (fitted.spread == 0) & ~fitted.is_thin,
         flags.COLLINEAR: fitted.is_aliased & ~fitted.is_thin,
         flags.STEADIED: fitter.is_steadied,
-        flags.CLIPPED: fitter.is_clipped,
+        flags.CLIPPED: fitted.is_clipped,
     }
     return ((case, (flag.name,)) for flag, holds in tests.items() for case in np.flatnonzero(holds).tolist())
 

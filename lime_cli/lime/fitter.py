@@ -25,7 +25,6 @@ class Fitter:
         self.queries, self.targets = np.divmod(self.cases, len(setting.targets))
         self.predictions = batch.predictions.ravel()
         self.terms = self.around.terms.take(self.queries)
-        self.is_clipped = np.zeros(len(self.cases), bool)
         self.is_steadied = np.zeros(len(self.cases), bool)  # whether a case's surrogate is from `steadied`
 
     def fit(self, cases: Ints, width: float) -> Surrogates:
@@ -38,9 +37,9 @@ class Fitter:
                 own_weights = None if weights is None else weights[place]
                 design = neighborhood.design(place, predictions, own_weights)
                 samples.append(Sample(design, predictions, own_weights, neighborhood.is_exhaustive))
+            parts.append(fitted := fit_surrogates(samples, self.terms.inputs, spec, width))
             if spec.scale == "logOdds":
-                self.is_clipped[some] = [np.abs(s.predictions).max() >= LOG_ODDS_LIMIT for s in samples]
-            parts.append(fit_surrogates(samples, self.terms.inputs, spec, width))
+                fitted.is_clipped[:] = [np.abs(s.predictions).max() >= LOG_ODDS_LIMIT for s in samples]
         return Surrogates.joined(parts)
 
     def neighborhoods(self, cases: Ints, width: float) -> Iterator[tuple[Ints, Neighborhood, Ints]]:

@@ -47,6 +47,7 @@ class Surrogates:
     effective_size: Floats
     is_thin: Bools  # few effective rows
     is_aliased: Bools
+    is_clipped: Bools  # some of its rows had log-odds at the limit
     width: Floats
 
     @property
@@ -77,6 +78,7 @@ class Surrogates:
             effective_size=np.zeros(count),
             is_thin=np.zeros(count, bool),
             is_aliased=np.zeros(count, bool),
+            is_clipped=np.zeros(count, bool),
             width=np.zeros(count),
         )
 

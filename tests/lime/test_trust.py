@@ -193,3 +193,14 @@ def test_two_valued_and_mostly_zero_columns_get_sensible_bins(values, query, con
     result = explain(model, pd.DataFrame({"x": values}), {"x": query}, representation="bins")
     assert abs(estimates(result)[f"x {condition}"]) == pytest.approx(2.5 if np.isnan(query) else 1, abs=0.01)
     assert set(model.sample["x"].dropna()) <= set(values)
+
+
+@pytest.mark.parametrize("query", [0.05, 0.1, 0.2, 0.4, 0.8])
+def test_clipped_log_odds_are_flagged_from_the_sample_that_was_kept(query):
+    def model(d):
+        return np.where(d["x"] < 0, 0, 0.5 + 0.3 * (d["x"] > query))
+
+    options = {"exponentialKernel": "auto", "scale": "logOdds", "diagnostics": {"samples": True}}
+    result = explain(model, normal_frame("x"), {"x": query}, **options)
+    was_clipped = (result["samples"]["Prediction"] == -27).any()
+    assert ("clipped log-odds" in fidelity(result)["Flags"]) == was_clipped
