@@ -8,7 +8,7 @@ treat each level once instead of once for every generated row.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,12 @@ class Numbers:
         """Whether every query has the same values."""
         return len(self.values) == 1
 
+    def take(self, queries: Ints | slice) -> Numbers:
+        return Numbers(self.values[queries], self.whole)
+
+    def as_whole(self) -> Numbers:
+        return Numbers(self.values, whole=True)
+
 
 @dataclass(frozen=True, eq=False)
 class Codes:
@@ -46,6 +52,13 @@ class Codes:
     @property
     def is_shared(self) -> bool:
         return len(self.codes) == 1
+
+    def take(self, queries: Ints | slice) -> Codes:
+        return Codes(self.codes[queries], self.levels)
+
+    def with_levels(self, levels: Objects) -> Codes:
+        """The same codes, standing for other values."""
+        return Codes(self.codes, levels)
 
 
 class Excerpts(Codes):
@@ -73,6 +86,72 @@ class Excerpts(Codes):
         return np.fromiter(texts, object, len(kept))
 
 
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """The samples in which a column leaves each query's own value, and what it holds there.
+
+    Where all queries get the same values, one Patch serves every batch, so a scorer can keep its work on it.
+    """
+
+    samples: int
+    places: Ints  # rising
+    values: NDArray[Any]  # (queries or 1, places): numbers, or codes whose levels never change
+
+    def over(self, own: NDArray[Any]) -> NDArray[Any]:
+        """The whole grid, given each query's own value as (queries, 1)."""
+        grid = np.empty((len(own), self.samples), np.result_type(own, self.values))
+        grid[:] = own
+        grid[:, self.places] = self.values
+        return grid
+
+    def take(self, queries: Ints | slice) -> Patch:
+        return self if len(self.values) == 1 else replace(self, values=self.values[queries])
+
+
+class PatchedNumbers(Numbers):
+    """Each query's own number, but for a patch. The grid is written out when `values` is read."""
+
+    def __init__(self, own: Floats, patch: Patch, whole: bool = False) -> None:
+        self.own, self.patch = own, patch
+        object.__setattr__(self, "whole", whole)
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.patch.over(self.own)
+
+    @property
+    def is_shared(self) -> bool:
+        return len(self.own) == 1
+
+    def take(self, queries: Ints | slice) -> Numbers:
+        return PatchedNumbers(self.own[queries], self.patch.take(queries), self.whole)
+
+    def as_whole(self) -> Numbers:
+        return PatchedNumbers(self.own, self.patch, whole=True)
+
+
+class PatchedCodes(Codes):
+    """Each query's own level, but for a patch. The grid is written out when `codes` is read."""
+
+    def __init__(self, own: Ints, patch: Patch, levels: Objects) -> None:
+        self.own, self.patch = own, patch
+        object.__setattr__(self, "levels", levels)
+
+    @cached_property
+    def codes(self) -> Ints:
+        return self.patch.over(self.own)
+
+    @property
+    def is_shared(self) -> bool:
+        return len(self.own) == 1
+
+    def take(self, queries: Ints | slice) -> Codes:
+        return PatchedCodes(self.own[queries], self.patch.take(queries), self.levels)
+
+    def with_levels(self, levels: Objects) -> Codes:
+        return PatchedCodes(self.own, self.patch, levels)
+
+
 Column = Numbers | Codes
 
 
@@ -95,7 +174,8 @@ class Rows:
     def take(self, queries: Ints | slice) -> Rows:
         """The rows of some of the queries."""
         count = len(np.arange(self.shape[0])[queries])
-        return Rows((count, self.shape[1]), {n: _take(c, queries) for n, c in self.columns.items()})
+        columns = {name: c if c.is_shared else c.take(queries) for name, c in self.columns.items()}
+        return Rows((count, self.shape[1]), columns)
 
     def flat(self, name: str) -> NDArray[Any]:
         """A column's value in every row, query after query."""
@@ -109,11 +189,3 @@ def _column(values: pd.Series) -> Column:
         return Numbers(values.to_numpy()[:, None])
     codes, levels = pd.factorize(values.to_numpy(dtype=object), use_na_sentinel=False)
     return Codes(codes[:, None], levels)
-
-
-def _take(column: Column, queries: Ints | slice) -> Column:
-    if column.is_shared:
-        return column
-    if isinstance(column, Numbers):
-        return Numbers(column.values[queries], column.whole)
-    return Codes(column.codes[queries], column.levels)

@@ -41,4 +41,4 @@ class Dummies:
             values = [level if pd.isna(level) else self.kind(level == name) for level in column.levels]
             return np.array(values, dtype=object)
 
-        return {name: Codes(column.codes, dummy(name)) for name in self.columns}
+        return {name: column.with_levels(dummy(name)) for name in self.columns}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
@@ -29,9 +29,7 @@ def model_rows(rows: Rows, profile: Profile) -> Rows:
 
     def argument(name: str | None) -> Column:
         column = _MISSING if name is None else columns[name]
-        return (
-            replace(column, whole=True) if name in profile.whole and isinstance(column, Numbers) else column
-        )
+        return column.as_whole() if name in profile.whole and isinstance(column, Numbers) else column
 
     # A function gets the columns that the rows have, which differ between the queries and the reference.
     given = {theirs: ours for theirs, ours in profile.arguments.items() if ours is None or ours in columns}
