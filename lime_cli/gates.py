@@ -6,6 +6,7 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from lime_cli.spec.outputs import Gates
 from lime_cli.tables import GATE_FAILURES
 
 _WORST = 5
+MIN_ROWS, LIKE_REFERENCE = "minRows", "likeReference"
 # The key of each limit on single queries, and the measure that it bounds.
 _MEASURES = {
     "minRSquare": "RSquare",
@@ -44,11 +46,30 @@ class Verdict:
     finding: str  # a sentence that names no query
     worst: Sequence[str] = ()  # ids, with their values
 
+    @property
+    def is_broken_export(self) -> bool:
+        """Whether the run is so plainly wrong that it must not replace an earlier one."""
+        return not self.passed and self.gate in (MIN_ROWS, LIKE_REFERENCE)
+
     def __str__(self) -> str:
         heading = "The worst" if self.gate in _MEASURES else "The first"
         return f"{self.gate}: {self.finding}" + (
             f" {heading}: {', '.join(self.worst)}." if self.worst else ""
         )
+
+
+def headline(record: Mapping[str, Any]) -> str:
+    """The verdict on a run in a few words. The gates that every run has say nothing of its quality."""
+    if not record["gates"]["passed"]:
+        return "A gate failed"
+    given = record["spec"].get("gates") or {}
+    limits = [*_MEASURES, "maxRejectedShare", "maxOutsideShare", "maxUnseenShare"]
+    is_set = (
+        any(given.get(gate) is not None for gate in limits)
+        or given.get(MIN_ROWS)
+        or given.get(LIKE_REFERENCE)
+    )
+    return "Every gate held" if is_set else "No gate was set"
 
 
 class _Limit:
@@ -127,7 +148,7 @@ class Judge:
         gates, explained = self._gates, read - rejected
         if fewest := gates.min_rows:
             finding = f"{read:,} rows were read, and at least {fewest:,} must be."
-            yield Verdict("minRows", fewest, read >= fewest, max(fewest - read, 0), read, finding)
+            yield Verdict(MIN_ROWS, fewest, read >= fewest, max(fewest - read, 0), read, finding)
         for gate, most, flag in (
             ("maxOutsideShare", gates.max_outside_share, flags.OUTSIDE.name),
             ("maxUnseenShare", gates.max_unseen_share, flags.UNSEEN.name),

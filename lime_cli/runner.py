@@ -20,7 +20,7 @@ from lime_cli.batch.running import Effort, Listener, explain_all, open_checkpoin
 from lime_cli.batch.tally import Tally
 from lime_cli.batch.work import Work
 from lime_cli.errors import import_extra
-from lime_cli.gates import Verdict
+from lime_cli.gates import Verdict, headline
 from lime_cli.job import open_job
 from lime_cli.job.opening import Opened
 from lime_cli.output.delivery import Delivery, check_output
@@ -38,6 +38,7 @@ class Result(Mapping[str, pd.DataFrame]):
     tables: Mapping[str, pd.DataFrame]
     record: Record  # what run.json holds
     verdicts: Sequence[Verdict]
+    held_back: bool = False  # the export was broken, so the output folder keeps its earlier run
 
     @property
     def notes(self) -> list[str]:
@@ -45,7 +46,7 @@ class Result(Mapping[str, pd.DataFrame]):
 
     @property
     def passed(self) -> bool:
-        """Whether every gate held."""
+        """Whether no gate failed."""
         return all(verdict.passed for verdict in self.verdicts)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
@@ -66,7 +67,7 @@ class Result(Mapping[str, pd.DataFrame]):
         return [*super().__dir__(), *self]
 
     def __repr__(self) -> str:
-        return f"<Result: {', '.join(self)}; {'every gate held' if self.passed else 'a gate failed'}>"
+        return f"<Result: {', '.join(self)}; {headline(self.record).lower()}>"
 
 
 def run(
@@ -128,12 +129,12 @@ class _Run(ExitStack, Listener):
             effort = self._explain(opened, work, pool, tally, record, folder)
         verdicts = tally.finish()
         record |= self._outcome(tally, effort, verdicts, setup)
-        tables = tally.tables()
+        tables, held_back = tally.tables(), delivery.holds_back(verdicts)
         record = delivery.deliver(record, verdicts)
         if folder and effort.resumed and keeps_frames:
-            finished = FinishedRun(folder.path)
+            finished = FinishedRun(folder.staging if held_back else folder.path, record)
             tables = {name: finished.table(name) for name in tables}
-        return Result(tables, record, verdicts)
+        return Result(tables, record, verdicts, held_back)
 
     def _open_folder(self) -> OutputFolder | None:
         output = self._plan.spec.output

@@ -182,7 +182,7 @@ def test_plan_says_in_which_order_a_model_without_names_gets_its_inputs(project)
 
 def test_a_file_without_rows_gives_empty_tables(project):
     (project / "queries.csv").write_text("age,job\n")
-    assert invoke("run", "spec.yaml", "--out", "results").exit_code == 0
+    assert invoke("run", "spec.yaml", "--out", "results", "--set", "gates.minRows=0").exit_code == 0
     estimates = pd.read_csv("results/parameter_estimates.csv")
     assert (len(estimates), estimates.columns[0]) == (0, "QueryID")
 

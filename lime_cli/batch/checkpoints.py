@@ -6,7 +6,6 @@ import hashlib
 import shutil
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from pydantic_core import from_json, to_json
 
@@ -35,7 +34,8 @@ class Checkpoints:
         }
         unfinished = self._folder / "unfinished"
         with zipfile.ZipFile(unfinished, "w") as archive:
-            archive.writestr(_INDEX, to_json([outcome.read, outcome.rejected, outcome.digest, shapes]))
+            index = [outcome.read, outcome.rejected, outcome.digest, outcome.counts, shapes]
+            archive.writestr(_INDEX, to_json(index))
             for name, piece in outcome.encoded.items():
                 for suffix, content in piece.content.items():
                     archive.writestr(f"{name}.{suffix}", content)
@@ -44,16 +44,15 @@ class Checkpoints:
     def load(self, chunk: int) -> Outcome | None:
         try:
             with zipfile.ZipFile(self._folder / f"{chunk}.zip") as archive:
-                return _outcome(archive, *from_json(archive.read(_INDEX)))
+                return _outcome(archive)
         except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return None
 
 
-def _outcome(
-    archive: zipfile.ZipFile, read: int, rejected: list[list[str]], digest: Any, shapes: dict[str, Any]
-) -> Outcome:
+def _outcome(archive: zipfile.ZipFile) -> Outcome:
+    read, rejected, digest, counts, shapes = from_json(archive.read(_INDEX))
     encoded = {
         name: Encoded(rows, columns, {suffix: archive.read(f"{name}.{suffix}") for suffix in formats})
         for name, (rows, columns, formats) in shapes.items()
     }
-    return Outcome(read, rejected, Digest(**digest), encoded, {})
+    return Outcome(read, rejected, Digest(**digest), counts, encoded, {})

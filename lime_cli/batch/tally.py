@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from lime_cli.batch.work import Outcome, Work
+from lime_cli.data.census import Counts, added
 from lime_cli.gates import Judge, Verdict
 from lime_cli.output.files import Encoded, TableFiles
 from lime_cli.output.summary.gathering import Summary
@@ -21,6 +22,8 @@ class Tally:
         self._work, self._files = work, files
         self._judge, self._summary = Judge(work.job.plan.spec.gates), Summary(work.job.query_tables)
         self._frames: dict[str, list[pd.DataFrame]] = defaultdict(list)
+        self._export_check = work.export_check
+        self.counts: Counts = {}
         self.read = self.rejected = 0
         self.first_rejected: list[list[str]] = []
         self.query_tables = (*work.job.query_tables, *self._judge.tables)
@@ -31,6 +34,7 @@ class Tally:
         self.read += outcome.read
         self.rejected += len(outcome.rejected)
         self.first_rejected = [*self.first_rejected, *outcome.rejected][:_KEPT_REJECTIONS]
+        self.counts = added(self.counts, outcome.counts)
         digest = outcome.digest
         self._summary.add(digest)
         self.add_tables(
@@ -60,6 +64,7 @@ class Tally:
         return [
             *self._judge.verdicts(self.read, self.rejected, first_rejected),
             *self._judge.of_the_feed(self.read, self.rejected, summary[FLAG_SUMMARY.name]),
+            *self._export_check.verdicts(self.counts),
         ]
 
     def tables(self) -> dict[str, pd.DataFrame]:

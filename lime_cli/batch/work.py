@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
+from lime_cli.batch.export import ExportCheck
+from lime_cli.data.census import Counts
 from lime_cli.data.queries import Queries
 from lime_cli.job import Job
 from lime_cli.output.files import Encoded
@@ -20,6 +23,7 @@ class Outcome:
     read: int
     rejected: list[list[str]]  # ids and causes
     digest: Digest
+    counts: Counts
     encoded: dict[str, Encoded]
     frames: dict[str, pd.DataFrame]  # only for a caller that wants whole tables; no checkpoint holds them
 
@@ -29,6 +33,10 @@ class Work:
     job: Job
     formats: tuple[str, ...]
     keeps_frames: bool
+
+    @cached_property
+    def export_check(self) -> ExportCheck:
+        return ExportCheck(self.job)
 
     def prepare(self) -> str:
         """Load and compile the model. Returns the scoring path, which must be the same in every process."""
@@ -40,6 +48,7 @@ class Work:
             len(queries),
             tables[REJECTED.name].to_numpy().tolist(),
             Digest.of(tables, self.job.plan.spec.kind),
+            self.export_check.count(queries),
             {name: Encoded.of(frame, self.formats) for name, frame in tables.items() if self.formats},
             tables if self.keeps_frames else {},
         )

@@ -41,13 +41,15 @@ def run(spec: Path, out: Path | None, overrides: tuple[str, ...], quiet: bool, s
             progress.clear()
     if not quiet:
         show(overview(result, result.record))
-        if plan.spec.output.dir:
+        if plan.spec.output.dir and not result.held_back:
             tell(f"Results are in {out or plan.spec.output.dir}.")
-        elif result.record["rows"]["read"] > FEW_QUERIES:
+        elif not plan.spec.output.dir and result.record["rows"]["read"] > FEW_QUERIES:
             progress.note("Nothing was saved. To keep each query's tables, add --out DIR.")
     for verdict in result.verdicts:
         if not verdict.passed:
             tell(f"gate failed: {verdict}")
+    if result.held_back:
+        tell(f"Nothing was saved: {out or plan.spec.output.dir} still holds the earlier run.")
     if not result.passed:
         raise click.exceptions.Exit(GATE_FAILED)
 

@@ -54,14 +54,20 @@ class Delivery:
             ]
             self._folder.check_room([*names, *filter(None, others)], self._inputs)
 
+    def holds_back(self, verdicts: Sequence[Verdict]) -> bool:
+        """Whether the folder keeps its earlier run, because this one was made from a broken export."""
+        is_broken = any(verdict.is_broken_export for verdict in verdicts)
+        return is_broken and self._folder is not None and self._folder.holds_a_run
+
     def deliver(self, record: Record, verdicts: Sequence[Verdict]) -> Record:
         """Write what is left, and return the record with its lists of tables and files."""
         xml = junit.junit_xml(verdicts, record["timings"]["totalSeconds"]) if self._output.junit else b""
         record = record | {"tables": {}, "files": {}}
         if self._folder and self.files:
             self._stage(self._folder, self.files, record, xml)
-            self._folder.check_room(record["files"], self._inputs)
-            self._folder.publish(record)
+            if not self.holds_back(verdicts):
+                self._folder.check_room(record["files"], self._inputs)
+                self._folder.publish(record)
         if self._output.junit and not self._junit_name:
             with writing(self._output.junit):
                 self._output.junit.write_bytes(xml)

@@ -103,8 +103,12 @@ class OutputFolder:
             raise
         self.forget_checkpoints()
 
+    @property
+    def holds_a_run(self) -> bool:
+        return (self.path / RECORD).exists()
+
     def _earlier_files(self) -> list[str]:
-        return list(read_record(self.path / RECORD)["files"]) if (self.path / RECORD).exists() else []
+        return list(read_record(self.path / RECORD)["files"]) if self.holds_a_run else []
 
     def _is_taken(self, name: str) -> bool:
         folders = [self.path / parent for parent in Path(name).parents]

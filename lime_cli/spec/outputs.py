@@ -27,8 +27,12 @@ class Gates(Section):
     """The share of explained queries that may fail."""
     max_rejected_share: Share = 0
     """The share of rows that may be rejected."""
-    min_rows: Annotated[int, Field(ge=1)] | None = None
-    """The fewest rows that must be read. Without it, an empty file passes."""
+    min_rows: Annotated[int, Field(ge=0)] | None = 1
+    """The fewest rows that must be read. With 0, an empty file gives empty tables."""
+    like_reference: bool = True
+    """Fail a batch in which most rows of a column are blank, recoded or in another unit."""
+    may_differ: Some[Name] = Field(default_factory=list)
+    """Columns that `likeReference` leaves out."""
     max_outside_share: Share | None = None
     """The share of explained queries that may lie outside the reference range."""
     max_unseen_share: Share | None = None

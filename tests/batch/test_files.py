@@ -83,7 +83,7 @@ def test_chunks_keep_a_query_whole(project, monkeypatch):
 def test_a_file_without_rows_gives_empty_tables(project):
     project.data = project.data[:0]
     project.save()
-    assert project.run("output.format=both", "gates.minRSquare=0.5").exit_code == 0
+    assert project.run("output.format=both", "gates.minRSquare=0.5", "gates.minRows=0").exit_code == 0
     assert len(pd.read_parquet(project.out / "explainer_fidelity.parquet").columns) == 10
     assert FinishedRun(project.out).table("summary").empty
 

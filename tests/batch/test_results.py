@@ -58,9 +58,11 @@ def test_a_failed_gate_writes_everything_and_names_the_worst(project):
         "maxRMSE": (True, 0),
         "maxPredictionError": (False, (gaps > 0.1).sum()),
         "maxRejectedShare": (True, 0),
+        "minRows": (True, 0),
+        "likeReference": (True, 0),
     }
     cases = ElementTree.parse(junit).findall("testsuite/testcase")
-    assert [case.get("name") for case in cases if len(case)] == ["maxPredictionError"] and len(cases) == 3
+    assert [case.get("name") for case in cases if len(case)] == ["maxPredictionError"] and len(cases) == 5
     assert invoke(*arguments, "--quiet", "--set", "gates.maxFailingShare=1").output == ""
 
 
@@ -171,8 +173,9 @@ def test_a_broken_export_fails_its_gate(project, spoil, gate):
     assert project.run(gates).exit_code == 0
     project.data = spoil(project.data)
     project.save()
-    assert project.run(gates).exit_code == 1
-    assert [entry["gate"] for entry in project.record["gates"]["verdicts"] if not entry["passed"]] == [gate]
+    ran = project.run(gates)
+    assert ran.exit_code == 1 and f"gate failed: {gate}" in ran.output
+    assert "still holds the earlier run" in ran.output and project.record["gates"]["passed"]
 
 
 def test_a_page_for_one_customer_names_no_other_and_leaves_the_folder(project):

@@ -36,7 +36,7 @@ def batch(batch_run, tmp_path):
 
 def test_a_query_has_its_three_tables_reasons_and_goal(full_run):
     text = words(page(full_run))
-    order = ["Every gate held", "Partial dependence How", "Query q", "Too much debt", "Reaching the Goal"]
+    order = ["No gate was set", "Partial dependence How", "Query q", "Too much debt", "Reaching the Goal"]
     order += ["Parameter Estimates", "Explainer Fidelity", "Explainer Information"]
     assert [text.index(part) for part in order] == sorted(text.index(part) for part in order)
     assert re.search(r"debt 12 3(\.000)? ", text)

@@ -9,6 +9,7 @@ from pathlib import PureWindowsPath
 import pandas as pd
 
 from lime_cli import tables
+from lime_cli.gates import headline
 from lime_cli.output.folder import FinishedRun, Record
 from lime_cli.output.layout import heading
 from lime_cli.output.plots.gallery import Gallery
@@ -21,6 +22,7 @@ _MOST_REJECTED = 10
 @dataclass(frozen=True)
 class Verdict:
     passed: bool
+    headline: str
     figures: dict[str, str]
     gates: list[Record]
     doubts: list[str]
@@ -56,6 +58,7 @@ def verdict(gallery: Gallery) -> Verdict | None:
     first_rejected = next(run.chunks(tables.REJECTED.name), tables.REJECTED.frame())
     return Verdict(
         gates["passed"],
+        headline(run.record),
         figures | dict(_typical_fidelity(gallery.table(tables.FIDELITY_SUMMARY), counts["explained"])),
         gates["verdicts"],
         list(_doubts(gallery)),
