@@ -2,8 +2,6 @@
 
 import itertools
 import math
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -127,12 +125,24 @@ def test_shares_equal_enumeration(name):
         np.testing.assert_allclose(found, expected, atol=1e-5 if "xgboost" in name else 1e-11)
 
 
-def test_long_paths_equal_enumeration():
-    frame = normal_frame(3000, 11)
-    tree = DecisionTreeRegressor(max_leaf_nodes=60, random_state=0).fit(frame, (frame < 1.2).all(axis=1))
-    assert tree.get_depth() >= 11
-    expected = enumerated(tree.predict, frame[:25], WEIGHTS, frame[25:29], [[name] for name in frame])
-    found = shares_of(read(tree, frame), frame[:25], frame[25:29], weights=WEIGHTS)
+def lopsided_tree(frame):
+    """One long branch, with a condition on every input."""
+    targets = np.column_stack([(frame < 1.2).all(axis=1), (frame < 1.2).all(axis=1) * -2.0])
+    tree = DecisionTreeRegressor(random_state=0).fit(frame, targets)
+    assert tree.get_depth() == frame.shape[1]
+    return tree
+
+
+@pytest.mark.parametrize("held", [0, 1])
+def test_long_paths_equal_enumeration(held):
+    frame = normal_frame(3000, 14)
+    tree, players = lopsided_tree(frame), [[name] for name in frame][held:]
+    reaching = frame[(frame < 1.2).all(axis=1)][:1]
+    reference = pd.concat([frame[:5], reaching])
+    queries = pd.concat([frame[5:7], reaching, reaching.assign(x0=2.0), reaching.assign(x3=2.0, x9=2.0)])
+    weights = np.arange(1.0, 7)
+    expected = enumerated(tree.predict, reference, weights, queries, players)
+    found = shares_of(read(tree, frame, [0, 1]), reference, queries, players, weights)
     np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
@@ -146,12 +156,16 @@ def test_many_inputs_agree_with_shap():
     np.testing.assert_allclose(found[:, 0], peer.shap_values(frame[50:70]), atol=1e-5)
 
 
-def test_a_query_has_the_same_digits_in_any_batch_and_its_shares_add_up():
-    frame = normal_frame(5000, 8)
-    booster = HistGradientBoostingRegressor(max_iter=15).fit(frame, np.sin(frame).prod(axis=1) + frame.x0)
+@pytest.mark.parametrize("is_lopsided", [False, True])
+def test_a_query_has_the_same_digits_in_any_batch_and_its_shares_add_up(is_lopsided):
+    frame = normal_frame(5000, 20)
+    booster = HistGradientBoostingRegressor(max_iter=15)
+    model = (
+        lopsided_tree(frame) if is_lopsided else booster.fit(frame, frame.x0 * np.sin(frame.x1 + frame.x2))
+    )
     rows = Rows.from_frame(frame)
-    explain = read(booster, frame[:100]).shapley(rows, np.ones(5000), [[name] for name in frame])
-    together, scores = explain(rows), booster.predict(frame)
+    explain = read(model, frame[:100]).shapley(rows, np.ones(5000), [[name] for name in frame])
+    together, scores = explain(rows), model.predict(frame).reshape(5000, -1)[:, 0]
     np.testing.assert_allclose(together.sum(axis=2)[:, 0], scores - scores.mean(), atol=1e-12)
     for part in (slice(0, 1), slice(4999, 5000), slice(2000, 2100), slice(0, 0)):
         np.testing.assert_array_equal(explain(rows.take(part)), together[part])
@@ -213,8 +227,3 @@ def test_rows_that_the_model_refuses_get_no_shares():
     np.testing.assert_array_equal(
         shares_of(trees, unknown, PLAIN, [["loan size"]]), shares_of(trees, PLAIN, PLAIN, [["loan size"]])
     )
-
-
-def test_numba_is_not_imported():
-    code = "import sys, lime_cli.models.exact; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -7,12 +7,20 @@ player's conditions, and then a bit for each split inside it, set if the row goe
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
-from lime_cli.models.exact.forest import Forest
+import numpy as np
 
+from lime_cli.models.exact.forest import Forest
+from lime_cli.rows import Bools, Ints
+
+# The player that stands for all the columns in no other player, which keep the query's values.
+HELD = -1
 # Larger blocks mean fewer look-ups for a query, but each bit doubles a table.
 _USUAL_BITS = 8
+# With more than this, a block is a single leaf, and gets no table.
+MOST_TABLE_BITS = 12
 
 
 class Block(NamedTuple):
@@ -24,13 +32,32 @@ class Block(NamedTuple):
     leaves: list[tuple[int, int, int]]
 
 
+class States:
+    """Finds the state of rows in some blocks."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        turns, bits = (
+            np.array(list(zip_longest(*lists, fillvalue=0)))
+            for lists in ([block.turns for block in blocks], [block.bits for block in blocks])
+        )
+        self._splits, self._is_left = turns // 2, turns[:, :, None] % 2 == 0
+        self._bits = bits[:, :, None].astype(np.min_scalar_type(bits.max()))
+
+    def find(self, goes_right: Bools) -> Ints:
+        """An array (blocks, rows)."""
+        is_taken = goes_right.take(self._splits, axis=0)
+        is_taken ^= self._is_left
+        states: Ints = np.bitwise_or.reduce(is_taken.view(np.uint8) * self._bits, axis=0)
+        return states
+
+
 def find_blocks(forest: Forest, owners: Sequence[int]) -> Iterator[Block]:
     """`owners` gives the player of each split."""
     split, children = forest.split.tolist(), forest.children.tolist()
 
     def whole_subtree(top: int, above: Block) -> Block | None:
         first = len(above.players)
-        room = max(_USUAL_BITS - first, 1)
+        room = max(_USUAL_BITS - first, int(first < MOST_TABLE_BITS))
         inner: dict[int, int] = {}
         leaves, waiting = [], [(top, (1 << first) - 1, 0)]
         for entry in waiting:
@@ -57,7 +84,8 @@ def find_blocks(forest: Forest, owners: Sequence[int]) -> Iterator[Block]:
     while paths:
         node, path = paths.pop()
         if block := whole_subtree(node, path):
-            yield block
+            if set(block.players) != {HELD}:
+                yield block
             continue
         owner = owners[split[node]]
         players = path.players if owner in path.players else (*path.players, owner)

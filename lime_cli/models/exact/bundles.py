@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from lime_cli.models.exact.blocks import Block
+from lime_cli.models.exact.blocks import HELD, Block, States
 from lime_cli.models.exact.leaves import leaf_shares
 from lime_cli.rows import Bools, Floats, Ints
 
-# Stands for all the columns that are in no player, and so keep the query's values.
-HELD = -1
 # A table should stay in the cache, and its rows should not be mostly zeros.
 _MOST_LEAF_STATES = 1 << 15
 _MOST_PLAYERS = 32
@@ -22,35 +19,37 @@ _MOST_PLAYERS = 32
 
 class Bundle:
     def __init__(self, blocks: Sequence[Block]) -> None:
-        self.blocks = blocks
+        self._blocks, self._states = blocks, States(blocks)
         self.players = np.array(sorted({player for block in blocks for player in block.players} - {HELD}))
-        self.states = 1 << len(blocks[0].players)
-        self.size = len(blocks) * self.states
-        self._turns = _padded([block.turns for block in blocks])
-        self._bits = _padded([block.bits for block in blocks]).astype(np.min_scalar_type(self.states - 1))
+        self._each = 1 << len(blocks[0].players)
+        self.size = len(blocks) * self._each
+        self._weights = np.zeros(self.size)
 
-    def find_rows(self, sides: Bools) -> Any:
-        """A sparse matrix that picks, for each row of data, its state's row of the table in every block."""
-        taken = sides.reshape(-1, sides.shape[2]).view(np.uint8).take(self._turns, axis=0)
-        states = np.bitwise_or.reduce(taken * self._bits[:, :, None], axis=0)
-        return _picker(states, np.arange(0, self.size, self.states), self.size)
+    def count(self, goes_right: Bools, weights: Floats) -> None:
+        """Add some reference rows to the weight on each state."""
+        self._weights += self._picker(goes_right).T @ weights
 
-    def tabulate(self, weights: Floats, values: Floats) -> Floats:
-        """From the reference's weight on each state and the nodes' values to (states, players x outputs)."""
-        home = np.repeat(np.arange(len(self.blocks)), [len(block.leaves) for block in self.blocks])
-        nodes, masks, wanted = np.array([leaf for block in self.blocks for leaf in block.leaves]).T
-        owners = np.array([block.players for block in self.blocks])[home]
+    def shares(self, goes_right: Bools) -> Floats:
+        """An array (queries, players x outputs). Its sums have the same order in any batch."""
+        shares: Floats = self._picker(goes_right) @ self._table
+        return shares
+
+    def tabulate(self, values: Floats) -> None:
+        """Make the table, once the reference is counted. `values` is (nodes, outputs)."""
+        home = np.repeat(np.arange(len(self._blocks)), [len(block.leaves) for block in self._blocks])
+        nodes, masks, wanted = np.array([leaf for block in self._blocks for leaf in block.leaves]).T
+        owners = np.array([block.players for block in self._blocks])[home]
         players, conditions, held = self._conditions(owners, masks)
         leaves, patterns = len(nodes), 1 << conditions.shape[1]
 
-        broken = (np.arange(self.states) ^ wanted[:, None]).astype(self._bits.dtype)
+        broken = (np.arange(self._each) ^ wanted[:, None]).astype(np.uint16)
         pattern = np.zeros_like(broken)
-        for place, condition in enumerate(conditions.T.astype(broken.dtype)):
-            pattern |= (broken & condition[:, None] != 0) * broken.dtype.type(1 << place)
+        for place, condition in enumerate(conditions.T.astype(np.uint16)):
+            pattern |= (broken & condition[:, None] != 0) * np.uint16(1 << place)
         leaf_rows = pattern + np.arange(0, leaves * patterns, patterns)[:, None]
-        table_rows = np.arange(self.size).reshape(-1, self.states)[home]
+        table_rows = np.arange(self.size).reshape(-1, self._each)[home]
 
-        counted = np.bincount(leaf_rows.ravel(), weights[table_rows].ravel(), leaves * patterns)
+        counted = np.bincount(leaf_rows.ravel(), self._weights[table_rows].ravel(), leaves * patterns)
         shares = leaf_shares(counted.reshape(leaves, patterns))
         payouts = (players[:, :, None] == self.players)[..., None] * values[nodes, None, None]
         by_leaf = shares.transpose(0, 2, 1) @ payouts.reshape(*players.shape, -1)
@@ -58,8 +57,14 @@ class Bundle:
         is_open = (broken & held[:, None] == 0).astype(np.float64)
         entries = is_open.ravel(), (table_rows.ravel(), leaf_rows.ravel())
         by_state = sparse.csr_matrix(entries, (self.size, leaves * patterns))
-        table: Floats = by_state @ by_leaf.reshape(leaves * patterns, -1)
-        return table
+        self._table = by_state @ by_leaf.reshape(leaves * patterns, -1)
+
+    def _picker(self, goes_right: Bools) -> Any:
+        """A sparse matrix that picks, for each row of data, its state's row of the table in every block."""
+        offsets = np.arange(0, self.size, self._each, dtype=np.int32)
+        picks = np.add(self._states.find(goes_right).T, offsets, order="C").ravel()
+        starts = np.arange(0, len(picks) + 1, len(offsets), dtype=np.int32)
+        return sparse.csr_matrix((np.ones(len(picks)), picks, starts), (len(starts) - 1, self.size))
 
     def _conditions(self, owners: Ints, masks: Ints) -> tuple[Ints, Ints, Ints]:
         """Each leaf's players, the bits of each one's condition, and the bits of the held columns'."""
@@ -75,8 +80,6 @@ def bundle_blocks(blocks: Iterable[Block]) -> Iterator[Bundle]:
     players: set[int] = set()
     leaf_states = 0
     for block in sorted(blocks, key=lambda block: (len(block.players), sorted(set(block.players)))):
-        if set(block.players) == {HELD}:
-            continue
         own = len(block.leaves) << len(block.players)
         players.update(block.players)
         leaf_states += own
@@ -87,15 +90,3 @@ def bundle_blocks(blocks: Iterable[Block]) -> Iterator[Bundle]:
         members.append(block)
     if members:
         yield Bundle(members)
-
-
-def _padded(lists: Sequence[Sequence[int]]) -> Ints:
-    """The lists as columns, filled up with zeros."""
-    return np.array(list(zip_longest(*lists, fillvalue=0)))
-
-
-def _picker(states: Ints, offsets: Ints, size: int) -> Any:
-    blocks, rows = states.shape
-    picks = np.add(states.T, offsets, dtype=np.int32, order="C", casting="unsafe").ravel()
-    starts = np.arange(0, len(picks) + 1, blocks, dtype=np.int32)
-    return sparse.csr_matrix((np.ones(len(picks)), picks, starts), (rows, size))

@@ -30,7 +30,7 @@ class Forest:
         self.features: list[int] = []  # each split's feature
         self._is_missing = ensemble.is_missing
         # For each run of splits: their feature, what sends its values right, and where missing values go.
-        self._rules: list[tuple[int, Callable[[Floats], Bools], Bools]] = []
+        self._rules: list[tuple[slice, int, Callable[..., Bools], Bools]] = []
 
         sets: dict[tuple[int, bool], dict[int, Ints]] = defaultdict(dict)
         is_numeric = left >= 0
@@ -45,30 +45,28 @@ class Forest:
             nodes = np.flatnonzero(is_numeric & (feature == position))
             self._add_thresholds(position, nodes, threshold[nodes], missing_left[nodes])
 
-    def sides(self, features: Floats) -> Bools:
-        """Whether each row goes left, and right, at each split: (splits, 2, rows)."""
-        sides = np.empty((len(self.features), 2, len(features)), dtype=bool)
-        start = 0
-        for position, rule, missing_left in self._rules:
+    def goes_right(self, features: Floats) -> Bools:
+        """For each split, the rows that go right: (splits, rows)."""
+        goes_right = np.empty((len(self.features), len(features)), dtype=bool)
+        for splits, position, rule, missing_left in self._rules:
             values = features[:, position]
+            rule(values, out=goes_right[splits])  # which leaves missing values on the left
             is_missing = np.isnan(values)
             if self._is_missing is not None:
                 is_missing |= self._is_missing(values)
-            right = rule(values)
+                goes_right[splits] &= ~is_missing
             if is_missing.any():
-                right = (right & ~is_missing) | (is_missing & ~missing_left[:, None])
-            run = sides[start : (start := start + len(right))]
-            run[:, 0], run[:, 1] = ~right, right
-        return sides
+                goes_right[splits] |= is_missing & ~missing_left[:, None]
+        return goes_right
 
-    def score(self, sides: Bools) -> Floats:
+    def score(self, goes_right: Bools) -> Floats:
         """The sum of the trees: (rows, outputs)."""
-        count = sides.shape[2]
+        count = goes_right.shape[1]
         nodes = np.repeat(self.roots, count)
         moving = np.arange(len(nodes))
         while len(moving := moving[self.split[nodes[moving]] >= 0]):
             at = nodes[moving]
-            nodes[moving] = self.children[at, sides[self.split[at], 1, moving % count].view(np.uint8)]
+            nodes[moving] = self.children[at, goes_right[self.split[at], moving % count].view(np.uint8)]
         total: Floats = self.values[nodes].reshape(len(self.roots), count, -1).sum(axis=0)
         return total + self.intercepts
 
@@ -89,8 +87,8 @@ class Forest:
         for row, members in zip(is_member, distinct, strict=True):
             row[2 * np.searchsorted(categories, members) + 1] = True
 
-        def rule(values: Floats) -> Bools:
-            return is_member.take(np.searchsorted(cuts, values), axis=1)
+        def rule(values: Floats, out: Bools) -> Bools:
+            return is_member.take(np.searchsorted(cuts, values), axis=1, out=out, mode="clip")
 
         self._add(feature, list(sets), np.array(numbers), rule, np.full(len(distinct), missing_left))
 
@@ -99,9 +97,10 @@ class Forest:
         feature: int,
         nodes: Ints | Sequence[int],
         numbers: Ints,
-        rule: Callable[[Floats], Bools],
+        rule: Callable[..., Bools],
         missing_left: Bools,
     ) -> None:
-        self.split[nodes] = len(self.features) + numbers
+        first = len(self.features)
+        self.split[nodes] = first + numbers
         self.features += [int(feature)] * len(missing_left)
-        self._rules.append((feature, rule, missing_left))
+        self._rules.append((slice(first, len(self.features)), feature, rule, missing_left))

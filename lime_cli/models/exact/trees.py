@@ -10,9 +10,10 @@ import numpy as np
 
 from lime_cli.errors import ModelError
 from lime_cli.models.base import Model
-from lime_cli.models.exact.blocks import find_blocks
-from lime_cli.models.exact.bundles import HELD, Bundle, bundle_blocks
+from lime_cli.models.exact.blocks import HELD, MOST_TABLE_BITS, Block, find_blocks
+from lime_cli.models.exact.bundles import Bundle, bundle_blocks
 from lime_cli.models.exact.forest import Forest
+from lime_cli.models.exact.long_paths import MOST_PLAYERS, LongPath
 from lime_cli.models.fast import links
 from lime_cli.models.fast.ensembles import Ensemble
 from lime_cli.models.fast.preparation import Preparation
@@ -25,6 +26,8 @@ from lime_cli.rows import Bools, Codes, Floats, Numbers, Rows
 # Past any of these, sampling is the better way.
 _MOST_NODES = 400_000
 _MOST_BLOCKS = 30_000  # a query takes one look-up in each
+_MOST_LONG_PATHS = 1000
+_MOST_LONG_PATTERNS = 300_000  # a query may have to be paired with each
 _MOST_TABLE_CELLS = 1 << 25
 _MOST_REFERENCE_LOOKUPS = 2_000_000_000
 
@@ -63,53 +66,57 @@ class ExactTrees:
         of_column = [player_of.get(name, HELD) for name in self.example.columns]
         owners = [of_column[self.preparation.features[at].source] for at in self.forest.features]
         blocks = list(find_blocks(self.forest, owners))
-        if len(blocks) > min(_MOST_BLOCKS, _MOST_REFERENCE_LOOKUPS / len(weights)):
+        bundles = list(bundle_blocks(block for block in blocks if len(block.players) <= MOST_TABLE_BITS))
+        long = [block for block in blocks if len(block.players) > MOST_TABLE_BITS]
+        if not self._is_affordable(len(blocks), bundles, long, len(weights)):
             return None
-        if max((1 << len(block.players) for block in blocks), default=0) > _MOST_TABLE_CELLS:
-            return None
-        bundles = list(bundle_blocks(blocks))
-        if sum(b.size * len(b.players) for b in bundles) * len(self.forest.intercepts) > _MOST_TABLE_CELLS:
-            return None
+        paths = list(map(LongPath, long))
+        parts: list[Bundle | LongPath] = [*bundles, *paths]
         # The reference's own values of a held column are never scored, so the model need not take them.
         held = {name: column for name, column in self.example.columns.items() if name not in player_of}
+        weights = weights / weights.sum()
         try:
-            totals = self._weigh_states(bundles, reference.vary(1, held), weights / weights.sum())
+            for tile, goes_right in self._tiles(reference.vary(1, held)):
+                for part in parts:
+                    part.count(goes_right, weights[tile])
+                if sum(len(path.patterns) for path in paths) > _MOST_LONG_PATTERNS:
+                    return None
         except Unsupported:
             return None
-        tables = [
-            (b, b.tabulate(total, self.forest.values)) for b, total in zip(bundles, totals, strict=True)
-        ]
-        return partial(self._look_up, tables, len(players))
+        for part in parts:
+            part.tabulate(self.forest.values)
+        return partial(self._add_shares, parts, len(players))
 
     def score(self, rows: Rows) -> Floats:
         """The sum of the trees: (rows, outputs)."""
-        return np.vstack([self.forest.score(sides) for _, sides in self._tiles(rows)])
+        return np.vstack([self.forest.score(goes_right) for _, goes_right in self._tiles(rows)])
 
-    def _weigh_states(self, bundles: Sequence[Bundle], reference: Rows, weights: Floats) -> list[Floats]:
-        totals = [np.zeros(bundle.size) for bundle in bundles]
-        for tile, sides in self._tiles(reference):
-            for bundle, total in zip(bundles, totals, strict=True):
-                total += bundle.find_rows(sides).T @ weights[tile]
-        return totals
+    def _is_affordable(self, blocks: int, bundles: list[Bundle], long: list[Block], rows: int) -> bool:
+        cells = sum(bundle.size * len(bundle.players) for bundle in bundles) * len(self.forest.intercepts)
+        return (
+            blocks <= min(_MOST_BLOCKS, _MOST_REFERENCE_LOOKUPS / rows)
+            and cells <= _MOST_TABLE_CELLS
+            and len(long) <= _MOST_LONG_PATHS
+            and all(len(block.players) <= MOST_PLAYERS for block in long)
+        )
 
-    def _look_up(self, tables: Sequence[tuple[Bundle, Floats]], players: int, queries: Rows) -> Floats:
-        """A sparse product adds each row's terms in order, so a query's digits are the same in any batch."""
+    def _add_shares(self, parts: Sequence[Bundle | LongPath], players: int, queries: Rows) -> Floats:
         shares = np.zeros((players, len(self.forest.intercepts), queries.shape[0]))
-        for tile, sides in self._tiles(queries):
-            for bundle, table in tables:
-                found = bundle.find_rows(sides) @ table
-                shares[bundle.players, :, tile] += found.T.reshape(len(bundle.players), -1, len(found))
+        for tile, goes_right in self._tiles(queries):
+            for part in parts:
+                found = part.shares(goes_right)
+                shares[part.players, :, tile] += found.T.reshape(len(part.players), -1, len(found))
         return np.ascontiguousarray(shares.T)
 
     def _tiles(self, rows: Rows) -> Iterator[tuple[slice, Bools]]:
-        """The side that the rows take at every split, for a few queries at a time."""
-        row_bytes = 2 * len(self.forest.features) + 8 * len(self.preparation.features)
+        """The rows that go right at each split, for a few queries at a time."""
+        row_bytes = len(self.forest.features) + 8 * len(self.preparation.features)
         step = max(1, min(_MOST_TILE_ROWS, _TILE_BYTES // row_bytes) // rows.shape[1])
         for start in range(0, rows.shape[0], step):
             tile = slice(start, start + step)
             with np.errstate(all="ignore"):
-                sides = self.forest.sides(self.preparation.prepare(rows.take(tile)).dense())
-            yield tile, sides
+                goes_right = self.forest.goes_right(self.preparation.prepare(rows.take(tile)).dense())
+            yield tile, goes_right
 
 
 def _read(model: Model, outputs: list[int], check: Rows, is_log_odds: bool) -> ExactTrees | None:
