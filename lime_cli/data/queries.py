@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lime_cli.data.columns import Need, read_texts
+from lime_cli.data.dtypes import stored_dtypes
 from lime_cli.data.readers import open_table, reading
 from lime_cli.data.selection import Condition
 from lime_cli.data.table import Block, objects
@@ -36,15 +37,17 @@ class Queries:
         return Queries(self.ids[rows], self.frame.iloc[rows].reset_index(drop=True), self.problems[rows])
 
 
-def open_queries(source: QuerySource, needs: Mapping[str, Need]) -> QueryFile:
+def open_queries(source: QuerySource, needs: Mapping[str, Need], names: Sequence[str] = ()) -> QueryFile:
+    """`needs` goes by the file's spelling. `names`, if given, are what the chunks call those columns."""
     with reading(source):
-        return QueryFile(source, needs)
+        return QueryFile(source, needs, names or list(needs))
 
 
 class QueryFile:
     """The selected rows of a table. Between passes it keeps their numbers, and at most one block."""
 
-    def __init__(self, source: QuerySource, needs: Mapping[str, Need]) -> None:
+    def __init__(self, source: QuerySource, needs: Mapping[str, Need], names: Sequence[str]) -> None:
+        self._chunk_names = names
         self._source, self._table = source, open_table(source)
         self._id = self._table.find(source.id) if source.id else None
         where = {self._table.find(name): wanted for name, wanted in source.where.items()}
@@ -63,6 +66,7 @@ class QueryFile:
         self.needs = self._typing.needs
         self.whole = self._typing.whole
         self.dates = self._typing.dates
+        self.dtypes = stored_dtypes(self._table, needs)
         self.notes = self._typing.notes
 
     def chunks(self, size: int) -> Iterator[Queries]:
@@ -170,7 +174,7 @@ class QueryFile:
 
     def _queries(self, arrays: list[NDArray[Any]]) -> Queries:
         ids, problems, *columns = arrays
-        return Queries(ids, frame_of(dict(zip(self.needs, columns, strict=True)), len(ids)), problems)
+        return Queries(ids, frame_of(dict(zip(self._chunk_names, columns, strict=True)), len(ids)), problems)
 
 
 def _meets(block: Block, conditions: list[Condition]) -> Bools:

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lime_cli.data.columns import Need, Notation
+from lime_cli.data.dtypes import stored_dtypes
 from lime_cli.data.levels import fold
 from lime_cli.data.readers import open_table, reading
 from lime_cli.data.table import Block, Table
@@ -27,6 +28,7 @@ class Reference:
     needs: dict[str, Need]  # what to ask of the queries, so that they are typed alike
     whole: frozenset[str]  # numeric columns with an integer in every cell
     dates: frozenset[str]  # columns of text that looks like dates
+    dtypes: dict[str, np.dtype[Any]]
     notes: list[str]
 
 
@@ -42,7 +44,7 @@ def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
         names, numeric = [table.find(name) for name in needs], numeric_names(needs)
         blocks = list(checked_blocks(table, names, numeric))
         _refuse_faults(table, blocks)
-        typing = Typing(table, needs, blocks)
+        typing, dtypes = Typing(table, needs, blocks), stored_dtypes(table, needs)
         if again := typing.misconverted():
             blocks = list(table.blocks(names, numeric - again))
     columns = {name: np.concatenate([_column(typing, block, name) for block in blocks]) for name in needs}
@@ -50,7 +52,8 @@ def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
         return read_reference(source, {**needs, **codes})
     resolved = {name: _for_queries(needs[name], need, columns[name]) for name, need in typing.needs.items()}
     notes = [*typing.notes, *_spelling_notes(table.title, needs, resolved)]
-    return Reference(frame_of(columns, sum(map(len, blocks))), resolved, typing.whole, typing.dates, notes)
+    frame = frame_of(columns, sum(map(len, blocks)))
+    return Reference(frame, resolved, typing.whole, typing.dates, dtypes, notes)
 
 
 def _refuse_faults(table: Table, blocks: list[Block]) -> None:

@@ -31,6 +31,8 @@ def image_reader(plan: RunPlan, model: Model) -> ImageReader | None:
     spec = plan.spec
     if spec.kind != "image" or spec.data is None:
         return None
+    if spec.model.columns:
+        raise plan.refuse("model.columns", "model.columns has no effect on a model of images; remove it")
     import_extra("skimage", "image", "level: image")
     options, size = spec.input[0].image, model.width or len(model.columns or ()) or None
     layout = options.layout or ("flat" if size else "array")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,6 +24,8 @@ class Header:
     source: Source
     # From the name that the run uses to this file's spelling.
     spellings: dict[str, str] = field(default_factory=dict)
+    # In lower case, the names that stand for two columns somewhere, like rate and RATE.
+    twins: frozenset[str] = frozenset()
 
     @cached_property
     def names(self) -> list[str]:
@@ -37,22 +39,44 @@ class Header:
         found = matches(name.strip(), self.names)
         if len(found) > 1:
             raise DataError(f"{name} could be any of {listing(found)} in {self.title}; spell it exactly")
-        return found[0] if found else None
+        return _one_meant(name, found, self.twins)
 
     def lacks(self, name: str) -> str:
-        hint = did_you_mean(name, self.names) or f"; its columns are {listing(self.names)}"
+        hint = (
+            name.casefold() not in self.twins and did_you_mean(name, self.names)
+        ) or f"; its columns are {listing(self.names)}"
         return f"{self.title} has no column {name}{hint}"
 
 
+def _one_meant(name: str, known: Iterable[str], twins: frozenset[str]) -> str | None:
+    found = next(iter(matches(name.strip(), known)), None)
+    return None if name.strip().casefold() in twins and found != name.strip() else found
+
+
+def _twins(*lists: Iterable[str]) -> frozenset[str]:
+    counts = (Counter(name.casefold() for name in set(names)) for names in lists)
+    return frozenset(name for count in counts for name in count if count[name] > 1)
+
+
 class Names:
-    """Every column that the run uses, spelled as the queries spell it."""
+    """Every column that the run uses, spelled as the model, the reference or else the spec spells it.
+
+    The queries' spelling comes last, since it may change from night to night.
+    """
 
     def __init__(self, plan: RunPlan, model: Model) -> None:
         self.plan, spec = plan, plan.spec
         self.data = Header(spec.data) if spec.data else None
         self.reference = Header(spec.reference_data) if spec.reference_data else None
         self.headers = [header for header in (self.data, self.reference) if header]
-        self.model = model.respell(name for header in self.headers for name in header.names)
+        self.model = model.respell(name for header in reversed(self.headers) for name in header.names)
+        self._taken = self.model.columns or tuple(spec.model.columns)  # empty if nothing names them
+        self._listed = [name for group in spec.input for name in group.variables]
+        taken = [name.strip() for name in self._taken]
+        self._twins = _twins(taken, *(header.names for header in self.headers))
+        for header in self.headers:
+            header.twins = self._twins
+        self._preferred = (taken, self.reference.names if self.reference else [], self._listed)
         self._problems: dict[str, Problem] = {}  # one for each column
         self.id = self._special(self.data, "data.id", spec.data.id if spec.data else None)
         self.prediction = self._special(
@@ -72,10 +96,9 @@ class Names:
         if not self.model.is_function:
             yield self
             return
-        listed = [name for group in self.plan.spec.input for name in group.variables]
         options = (
             tuple(next(iter(matches(name, known)), name) for name in self.arguments)
-            for known in (*(header.names for header in reversed(self.headers)), listed)
+            for known in (*(header.names for header in reversed(self.headers)), self._listed)
         )
         for theirs in dict.fromkeys(options):
             if len(set(theirs)) == len(theirs):
@@ -88,11 +111,11 @@ class Names:
             return None
         if (found := header.find(name)) is None:
             self._problems[key] = self.plan.problem(key, header.lacks(name))
-        return found
+        return self._use(found, [], key) if found and header is self.data else found
 
     def _use(self, name: str, required: list[Header], key: str, why: str = "") -> str:
         found = [(header, header.find(name)) for header in self.headers]
-        ours = next((spelling for _, spelling in found if spelling), name)
+        ours = next(filter(None, (_one_meant(name, known, self._twins) for known in self._preferred)), name)
         lacking = [
             header for header, spelling in found if not spelling and any(header is h for h in required)
         ]
@@ -119,8 +142,14 @@ class Names:
         return dict(pairs)
 
     def _default_inputs(self) -> dict[str, InputGroup]:
-        if self.model.columns is not None:
-            names = [name for name in self.model.columns if name not in self.model.unused]
+        if self._taken:
+            names = [name for name in self._taken if name not in self.model.unused]
+        elif (self.model.width or 0) > 1:
+            raise self.plan.refuse(
+                "model",
+                f"the model takes {self.model.width} columns by position and has no names for them; "
+                "list them in training order in model.columns. `lime-cli init` proposes an order",
+            )
         else:
             special = {name.casefold() for name in (self.id, self.prediction, self.freq, self.weight) if name}
             shared = (name for name in self.headers[-1].names if self.headers[0].find(name))
@@ -132,18 +161,18 @@ class Names:
 
     def _arguments(self) -> dict[str, str | None]:
         model, scored = self.model, self.headers if self.plan.spec.partial_dependence else self.headers[:1]
-        if model.columns is not None:
+        if self._taken:
             return {
                 name: None
                 if name in model.unused and not all(header.find(name) for header in self.headers)
                 else self._use(name, scored, "model", "the model needs a column, but ")
-                for name in model.columns
+                for name in self._taken
             }
         if model.is_function:
             return {name: self._use(name, [], "model") for name in self.headers[0].names}
         if model.width != len(self.inputs):
             raise ModelError(
                 f"The model takes {model.width} columns by position, but gets {len(self.inputs)} inputs. "
-                "List in input exactly the columns that it was trained on, in that order"
+                "List in model.columns exactly the columns that it was trained on, in that order"
             )
         return {name: name for name in self.inputs}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lime_cli.data.queries import QueryFile
 from lime_cli.errors import UsageError, listing
@@ -33,6 +33,7 @@ def open_job(plan: RunPlan) -> Opened:
     images = image_reader(plan, model)
     trial = try_model(Names(plan, taking_rows(model, plan, images)))
     model, sources, targets = trial.model, trial.sources, _targets(plan, trial.model)
+    stored = replace(stored, dtypes=model.dtypes)
     count = sources.queries.count if sources.queries else 0
     job = Job(
         Blueprint(plan, stored, sources.profile, model.outputs, targets, count, trial.row, images), model
@@ -60,9 +61,10 @@ def _notes(names: Names) -> Iterator[str]:
     model = names.model
     if names.plan.spec.kind != "table":
         return
-    if model.columns is None and model.width is not None:
-        yield f"The model has no column names, so it gets the inputs in this order: {listing(names.inputs)}."
-    if model.columns is not None:
-        used = {ours for theirs, ours in names.arguments.items() if theirs not in model.unused}
-        if idle := [name for name in names.inputs if name not in used]:
-            yield f"The model does not take {listing(idle)}, which therefore can have no effect."
+    if model.is_function:
+        if model.estimator is not None:
+            yield "The model does not name its columns, so it gets them all; list them in model.columns."
+        return
+    used = {ours for theirs, ours in names.arguments.items() if theirs not in model.unused}
+    if idle := [name for name in names.inputs if name not in used]:
+        yield f"The model does not take {listing(idle)}, which therefore can have no effect."

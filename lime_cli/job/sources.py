@@ -16,6 +16,7 @@ from lime_cli.data.queries import QueryFile, open_queries
 from lime_cli.data.reference import read_reference
 from lime_cli.errors import DataError, listing
 from lime_cli.job.names import Names
+from lime_cli.models.order import likelier_order
 from lime_cli.rows import Floats
 from lime_cli.spec.checks import size_faults
 from lime_cli.spec.options import InputGroup
@@ -50,10 +51,28 @@ class Sources:
         self.notes: list[str] = []
         self.whole: set[str] = set()
         self.dates: set[str] = set()
+        self.dtypes: dict[str, np.dtype[Any]] = {}
         self.frequencies = self.weights = np.empty(0)
         frame = self._read_reference()
         self.queries = self._open_queries(frame)
+        self._check_order(frame)
         self.profile = self._profile(frame)
+        dtypes = {
+            theirs: self.dtypes[ours] for theirs, ours in names.arguments.items() if ours in self.dtypes
+        }
+        self.model = replace(names.model, dtypes=dtypes)
+
+    def _check_order(self, reference: pd.DataFrame) -> None:
+        given = list(self.names.arguments.values())
+        if not (self.names.model.width and set(reference).issuperset(given)):
+            return
+        if order := likelier_order(self.names.model, reference[given]):
+            key = "model.columns" if self.spec.model.columns else "input"
+            raise self.names.plan.refuse(
+                key,
+                f"the model takes its columns by position, and what it remembers of them contradicts "
+                f"the order in {key}; list them as in training, which looks like {listing(order, 100)}",
+            )
 
     def _columns(self) -> list[str]:
         return list(dict.fromkeys([*self.names.inputs, *filter(None, self.names.arguments.values())]))
@@ -95,6 +114,9 @@ class Sources:
         self.needs.update({name: read.needs[theirs] for theirs, name in ours.items()})
         self.whole.update(ours[theirs] for theirs in read.whole if theirs in ours)
         self.dates.update(ours[theirs] for theirs in read.dates)
+        self.dtypes.update(
+            {name: read.dtypes[theirs] for theirs, name in ours.items() if theirs in read.dtypes}
+        )
         self.notes += read.notes
         self.frequencies = row_weights(read.frame, self.names.freq, "freq")
         self.weights = self.frequencies * row_weights(read.frame, self.names.weight, "weight")
@@ -103,12 +125,16 @@ class Sources:
         return read.frame[list(ours)].rename(columns=ours)
 
     def _open_queries(self, reference: pd.DataFrame) -> QueryFile | None:
-        if self.spec.data is None:
+        if self.spec.data is None or self.names.data is None:
             return None
         score = {self.names.prediction: Need("number")} if self.names.prediction else {}
-        queries = open_queries(self.spec.data, {**self.needs, **score})
-        self.whole.update(queries.whole.difference(reference))
-        self.dates.update(queries.dates)
+        needs = {**self.needs, **score}
+        ours = {self.names.data.spellings[name]: name for name in needs}
+        queries = open_queries(self.spec.data, {theirs: needs[n] for theirs, n in ours.items()}, list(needs))
+        only_here = {theirs: name for theirs, name in ours.items() if name not in reference}
+        self.whole.update(only_here[theirs] for theirs in queries.whole if theirs in only_here)
+        self.dtypes.update({only_here[n]: dtype for n, dtype in queries.dtypes.items() if n in only_here})
+        self.dates.update(ours[theirs] for theirs in queries.dates)
         self.notes += [note for note in queries.notes if note not in self.notes]
         return queries
 
@@ -126,9 +152,7 @@ class Sources:
             arguments=self.names.arguments,
             groups=groups,
             dummies=dummies,
-            whole=frozenset(
-                self.whole.difference(groups) | {item.name for item in intervals if item.integer}
-            ),
+            whole=frozenset(self.whole | {item.name for item in intervals if item.integer}),
             prediction=self.names.prediction,
             inputs=tuple(inputs),
             foreign_levels={name: found for name in frame if (found := self._foreign_levels(frame[name]))},

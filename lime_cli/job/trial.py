@@ -49,7 +49,7 @@ def _readings(names: Names) -> Iterator[Sources]:
 
 
 def _try(sources: Sources) -> Trial:
-    model, failures = sources.names.model, []
+    model, failures = sources.model, []
     for row in _candidates(sources):
         try:
             tried = find_outputs(model, model_rows(row.rows, sources.profile))
@@ -68,7 +68,7 @@ def _try(sources: Sources) -> Trial:
 
 
 def _check_hashed(sources: Sources) -> None:
-    model, profile = sources.names.model, sources.profile
+    model, profile = sources.model, sources.profile
     if model.hashed and set(profile.reference).issuperset(filter(None, profile.arguments.values())):
         complete = profile.reference.dropna()
         sample = complete.iloc[:: max(len(complete) // 5000, 1)]

@@ -13,36 +13,54 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
-from lime_cli.errors import ModelError
+from lime_cli.errors import ModelError, UsageError, listing
 from lime_cli.models import boosters
-from lime_cli.models.base import Model
+from lime_cli.models.base import Model, mangled
 from lime_cli.models.catboost_models import adapt_catboost, with_catboost_columns
 from lime_cli.models.onnx_models import adapt_onnx
 from lime_cli.models.records import is_dict_vectorizer, taking_records
 from lime_cli.models.settings import libraries
 from lime_cli.models.statistical import adapt_statsmodels
 from lime_cli.models.tracing import is_passthrough, traced, wrapped
+from lime_cli.spec.model import ModelSource
 
 _USE_A_FUNCTION = "Write a function that returns the scores, and name it in model.code and model.function"
 
 
-def adapt(loaded: Any, stated_categorical: Collection[str] = ()) -> Model:
+def adapt(loaded: Any, source: ModelSource) -> Model:
+    model = _with_stated_columns(_adapt(loaded), tuple(source.columns))
+    is_traceable = model.estimator is not None and "statsmodels" not in libraries(loaded)
+    return traced(model, source.categories) if is_traceable else model
+
+
+def _with_stated_columns(model: Model, stated: tuple[str, ...]) -> Model:
+    """A model that takes an array keeps its width, and the stated columns are matched with the data later."""
+    if not stated:
+        return model
+    if model.is_function:
+        return replace(model, columns=stated)
+    if model.width and model.width != len(stated):
+        raise UsageError(f"The model takes {model.width} columns, but model.columns lists {len(stated)}")
+    if model.columns and list(map(mangled, stated)) != list(map(mangled, model.columns)):
+        raise UsageError(f"The model names its own columns, {listing(model.columns)}; remove model.columns")
+    return model
+
+
+def _adapt(loaded: Any) -> Model:
     owners = libraries(loaded)
     if type(loaded).__name__ == "ModelProto":
         return adapt_onnx(loaded)
     if "statsmodels" in owners:
         return adapt_statsmodels(loaded)
     if "catboost" in owners:
-        model = adapt_catboost(loaded)
-    elif type(loaded).__name__ == "Booster":
-        model = boosters.adapt_xgboost(loaded) if "xgboost" in owners else boosters.adapt_lightgbm(loaded)
-    elif any(hasattr(loaded, method) for method in ("predict", "predict_proba")):
-        model = _with_columns(adapt_estimator(loaded))
-    elif callable(loaded) and not isinstance(loaded, type):
+        return adapt_catboost(loaded)
+    if type(loaded).__name__ == "Booster":
+        return boosters.adapt_xgboost(loaded) if "xgboost" in owners else boosters.adapt_lightgbm(loaded)
+    if any(hasattr(loaded, method) for method in ("predict", "predict_proba")):
+        return _with_columns(adapt_estimator(loaded))
+    if callable(loaded) and not isinstance(loaded, type):
         return Model(f"function {getattr(loaded, '__name__', type(loaded).__name__)}", loaded)
-    else:
-        raise ModelError(f"The model is a {type(loaded).__name__}, which cannot predict. {_USE_A_FUNCTION}")
-    return traced(model, stated_categorical)
+    raise ModelError(f"The model is a {type(loaded).__name__}, which cannot predict. {_USE_A_FUNCTION}")
 
 
 def adapt_estimator(estimator: Any) -> Model:
@@ -138,8 +156,7 @@ def _with_unknown_columns(model: Model) -> Model:
         if (names := getattr(step, "feature_names_in_", None)) is not None:
             select = FunctionTransformer(_select, kw_args={"names": names})
             return adapt_estimator(Pipeline([*steps[:at], ("named columns", select), *steps[at:]]))
-    note = "The model does not name its columns, so it gets all of the data's, in the data's order."
-    return replace(model, notes=(*model.notes, note))
+    return model
 
 
 def _select(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
@@ -147,5 +164,7 @@ def _select(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
 
 
 def _array(frame: pd.DataFrame) -> Any:
-    numeric = all(dtype.kind in "fib" for dtype in frame.dtypes)
-    return frame.to_numpy(dtype=np.float64 if numeric else object, copy=True)
+    if not all(dtype.kind in "fiub" for dtype in frame.dtypes):
+        return frame.to_numpy(dtype=object, copy=True)
+    common = np.result_type(*set(frame.dtypes))
+    return frame.to_numpy(dtype=common if common.kind == "f" else np.float64, copy=True)

@@ -28,6 +28,8 @@ class Model:
     columns: tuple[str, ...] | None = None
     # How many columns a model without names takes by position. None for a function, which gets them all.
     width: int | None = None
+    # By column name, the dtype that it had in training. Other numbers are float64, or int64 if `whole`.
+    dtypes: Mapping[str, np.dtype[Any]] = field(default_factory=dict)
     # The levels it was trained on, in their own types, by column name or (without names) by position.
     levels: Mapping[str | int, tuple[Any, ...]] = field(default_factory=dict)
     # What an encoder knows under a column's name, behind a step of the user's own that may have changed it.
@@ -46,6 +48,8 @@ class Model:
     outputs: tuple[str, ...] = ()
     # None where it cannot be known, as for a function.
     is_classifier: bool | None = None
+    # Its outputs are -1 for how unusual a row is, and 1 for how usual.
+    is_outlier_detector: bool = False
     notes: tuple[str, ...] = ()
     # A sentence naming both releases if another one saved it: a note, and the likely cause of any failure.
     mismatch: str = ""
@@ -89,11 +93,11 @@ def _original(column: str, names: list[str]) -> str:
     """The one name that a library would have turned into `column`, or else `column` itself."""
     if any(name.casefold() == column.casefold() for name in names):
         return column
-    found = [name for name in names if _mangled(name) == _mangled(column)]
-    return found[0] if len(found) == 1 else column
+    found = [name for name in names if mangled(name) == mangled(column)]
+    return found[0] if len({name.casefold() for name in found}) == 1 else column
 
 
-def _mangled(name: str) -> str:
+def mangled(name: str) -> str:
     return re.sub(r"\W", "_", name).casefold()
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,29 +16,39 @@ from lime_cli.rows import Codes, Column, Numbers, Objects, Rows
 # Kinds of value whose dtype has no room for a missing one.
 _EXACT_KINDS = {"integer", "boolean"}
 _NUMBER_KINDS = {"integer", "floating", "mixed-integer-float"}
+# The resolution in which pandas reads dates from text or a workbook. It depends on the release.
+_USUAL_DATES = pd.to_datetime(["2000-01-01"]).dtype
 Shape = tuple[int, int]
 
 
 def build_frame(model: Model, rows: Rows) -> pd.DataFrame:
     """One row for each sample, query after query. The frame is new, so the model may write to it."""
     columns = {
-        name: _build_column(model, position if model.width else name, rows.columns[name], rows.shape)
+        name: _build_column(model, position if model.width else name, name, rows)
         for position, name in enumerate(model.columns or rows.columns)
     }
     return pd.DataFrame(columns, index=pd.RangeIndex(rows.shape[0] * rows.shape[1]), copy=False)
 
 
-def _build_column(model: Model, key: str | int, column: Column, shape: Shape) -> Any:
+def _build_column(model: Model, key: str | int, name: str, rows: Rows) -> Any:
+    column, shape, dtype = rows.columns[name], rows.shape, model.dtypes.get(name)
     if key in model.categorical:
         return _categorical(column, shape, model.categorical[key])
     if isinstance(column, Numbers):
-        return _spread(column.values.astype(np.int64) if _is_whole(column) else column.values, shape)
+        usual = np.dtype(np.int64 if column.whole else np.float64)
+        return _spread(as_trained(column.values, usual if dtype is None else dtype), shape)
     used = _without_unused(column)
     if key in model.numeric and _kind(used.levels) == "string":
         return _spread(_as_numbers(key, used.levels)[used.codes], shape)
     # A column that is missing throughout shows no type of its own.
     examples = [*model.levels.get(key, ()), *column.levels] if pd.isna(used.levels).all() else used.levels
     levels = _typed(used.levels, _kind(examples), None if key in model.none_for_missing else np.nan)
+    if levels.dtype.kind == "M":
+        with suppress(ValueError):  # a date that does not fit keeps its own resolution
+            unit = np.datetime_data(dtype if dtype is not None and dtype.kind == "M" else _USUAL_DATES)[0]
+            levels = pd.Series(levels.array.as_unit(unit, round_ok=False))
+    elif dtype is not None and levels.dtype.kind in "fi":
+        levels = pd.Series(as_trained(levels.to_numpy(), dtype))
     return pd.Series(levels.array.take(_spread(used.codes, shape)), dtype=levels.dtype, copy=False)
 
 
@@ -52,9 +63,20 @@ def _as_numbers(key: str | int, levels: Objects) -> NDArray[Any]:
         ) from None
 
 
-def _is_whole(column: Numbers) -> bool:
-    values = column.values
-    return column.whole and bool(((values == np.rint(values)) & (np.abs(values) < 2.0**63)).all())
+def as_trained(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Numbers in their training dtype, or in a wider one if it cannot hold them all."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        if dtype.kind == "f":
+            return values.astype(dtype, copy=False)
+        # With blanks, small integers become float32: a wider type would change the other rows' arithmetic.
+        for wider in (dtype, np.int64, np.result_type(dtype, np.float32)) if dtype.kind in "iu" else ():
+            if ((cast := values.astype(wider)) == values).all() or _only_blanks_differ(cast, values):
+                return cast
+    return values
+
+
+def _only_blanks_differ(cast: NDArray[Any], values: NDArray[Any]) -> bool:
+    return cast.dtype == np.float32 and np.array_equal(np.rint(cast), values, equal_nan=True)
 
 
 def _spread(grid: NDArray[Any], shape: Shape) -> NDArray[Any]:

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import threading
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from lime_cli.errors import ModelError, did_you_mean
+import numpy as np
+
+from lime_cli.errors import ModelError, UsageError, did_you_mean
 from lime_cli.models.adapters import adapt
 from lime_cli.models.base import Model
 from lime_cli.models.categories import with_stated_categories
@@ -32,6 +35,7 @@ class StoredModel:
     source: ModelSource
     content: bytes | None
     code: UserCode | None
+    dtypes: Mapping[str, np.dtype[Any]] = field(default_factory=dict)  # known once the data has been read
 
     @property
     def hashes(self) -> dict[str, str]:
@@ -44,8 +48,8 @@ class StoredModel:
         with _LOADING:
             loaded = self._open(differs)
         with foreign_code("Cannot use the model", differs):
-            model = adapt(loaded, self.source.categories)
-        model = with_stated_categories(model, self.source.categories)
+            model = adapt(loaded, self.source)
+        model = replace(with_stated_categories(model, self.source.categories), dtypes=self.dtypes)
         return replace(model, mismatch=differs, notes=(*model.notes, differs)) if differs else model
 
     def _open(self, differs: str) -> Any:
@@ -76,12 +80,23 @@ def read_model(source: ModelSource) -> StoredModel:
         ) from error
     if source.sha256:
         found = _sha256(code.main.text if code and content is None else content or b"")
-        if found != source.sha256.lower():
-            raise ModelError(
-                f"{source.path or source.code} has the SHA-256 {found}, not {source.sha256.lower()}, "
-                "so it was not loaded. If the change is intended, update model.sha256"
-            )
+        _check_pin(source.path or source.code, found, source.sha256, "sha256")
+    if code and source.code_sha256:
+        _check_pin(source.code, code.sha256, source.code_sha256, "codeSha256")
+    elif code and source.sha256 and source.sha256.lower() != code.sha256:
+        raise UsageError(
+            f"model.sha256 does not cover all that {source.code} runs. "
+            f"If you trust it as it is now, add model.codeSha256: {code.sha256}"
+        )
     return StoredModel(source, content, code)
+
+
+def _check_pin(file: object, found: str, pinned: str, key: str) -> None:
+    if found != pinned.lower():
+        raise ModelError(
+            f"{file} has the SHA-256 {found}, not {pinned.lower()}, "
+            f"so it was not loaded. If the change is intended, update model.{key}"
+        )
 
 
 def _sha256(content: bytes) -> str:

@@ -95,6 +95,7 @@ class Trace:
     none_for_missing: set[Key] = field(default_factory=set)
     boosted: set[Key | None] = field(default_factory=set)  # what reaches XGBoost or LightGBM unchanged
     read: set[Key | None] = field(default_factory=set)
+    reached: list[tuple[Any, Sources]] = field(default_factory=list)  # each step with what it was given
 
     def follow(self, step: Any, sources: Sources) -> Sources:
         """Learn from a step, and return the sources of its output. Columns past the end have none."""
@@ -111,6 +112,7 @@ class Trace:
         )
         if not parts:
             self.read.update(sources)
+            self.reached.append((step, sources))
             return self._leaf(step, sources)
         if getattr(step, "passthrough", False):  # a stack's last estimator gets the columns too
             self.read.update(sources)

@@ -11,6 +11,7 @@ from lime_cli.data.columns import Need
 from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.models.base import Model
+from lime_cli.models.order import likelier_order
 from lime_cli.models.scorer import ModelScorer, find_outputs
 from lime_cli.rows import Floats, Rows
 from lime_cli.spec.base import matches
@@ -61,6 +62,13 @@ def unnamed_columns(model: Model, reference: Source, candidates: list[str]) -> l
         f"The model takes {model.width} columns by position, and it is not clear which of these they are: "
         f"{listing(candidates)}. Give --data a file with only those columns, or train on a DataFrame"
     )
+
+
+def in_likeliest_order(model: Model, reference: Source, names: list[str]) -> list[str]:
+    """The columns as they are, unless what the model remembers of them points to another order."""
+    if not model.width:
+        return names
+    return likelier_order(model, read_reference(reference, dict.fromkeys(names, _ANYTHING)).frame) or names
 
 
 def _sample(reference: Source, needs: dict[str, Need]) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from lime_cli.models.loading import read_model
 from lime_cli.models.scorer import find_outputs
 from lime_cli.plan import RunPlan, make_plan
 from lime_cli.rows import Rows
-from lime_cli.scaffold.columns import is_prose, needs_of, spellings, unnamed_columns
+from lime_cli.scaffold.columns import in_likeliest_order, is_prose, needs_of, spellings, unnamed_columns
 from lime_cli.scaffold.groups import has_stray_negatives, input_groups
 from lime_cli.scaffold.ids import find_id
 from lime_cli.spec.base import matches
@@ -74,9 +74,11 @@ class _Proposal:
         model = read_model(plan.spec.model).load()
         header, self.query_header = column_names(source), column_names(self.queries)
         self.model = model.respell(header)
-        named = spellings(self.model.used_columns, source)
+        named = spellings(self.model.used_columns or plan.spec.model.columns, source)
         self.id, self.id_fault = (self.queries.id, "") if self.queries.id else find_id(self.queries, named)
-        names = named or unnamed_columns(self.model, source, self._shared(header))
+        names = named or in_likeliest_order(
+            self.model, source, unnamed_columns(self.model, source, self._shared(header))
+        )
         self.needs = needs_of(self.model, names)
         self.reference = read_reference(source, self.needs)
         self.frame = self.reference.frame
@@ -136,11 +138,13 @@ class _Proposal:
         chosen: list[str] | str = list(outputs[:_MOST_TARGETS])
         if self.model.is_classifier and len(outputs) == 2:
             chosen = next((label for label in outputs if label.casefold() in _EVENTS), outputs[1])
+        if self.model.is_outlier_detector:
+            return Entry("predictedTarget", outputs[0], "-1 is how unusual a row is, and 1 how usual.")
         noun = "classes" if self.model.is_classifier else "outputs"
         return Entry("predictedTarget", chosen, f"One or more of the model's {noun}: {listing(outputs, 30)}.")
 
     def _inputs(self) -> Entry:
-        in_order = self.model.width is not None
+        in_order = self.model.width is not None and "columns" not in self.stated["model"]
         held = [] if in_order else [name for name in self.frame if self._cannot_vary(name)]
         nominal = [name for name, need in self.needs.items() if need.known]
         values = self._all_values().drop(columns=held)

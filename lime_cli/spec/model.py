@@ -9,6 +9,8 @@ from pydantic import Field, model_validator
 
 from lime_cli.spec.base import FilePath, InMemory, Location, Name, Section, Some
 
+Sha256 = Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")]
+
 
 class ModelSource(Section):
     """The model to explain."""
@@ -21,10 +23,16 @@ class ModelSource(Section):
     """A Python file that defines `function`, or the classes that the pickle needs."""
     function: Name | None = None
     """A function in `code` from a DataFrame to predictions (SAS's CODE statement)."""
-    sha256: Annotated[str, Field(pattern="^[0-9a-fA-F]{64}$")] | None = None
+    sha256: Sha256 | None = None
     """The SHA-256 that the model file (for a function, `code`) must have. It is checked before loading."""
+    code_sha256: Sha256 | None = None
+    """The SHA-256 of `code` and the files that it imports, as in run.json. Needed with `sha256`."""
     trusted: Some[Name] = Field(default_factory=list)
     """The types that a skops file may hold, beyond those that skops trusts."""
+    columns: Some[Name] = Field(default_factory=list)
+    """The columns that the model takes, in order. By default its own names, or for an array `input`."""
+    missing: float | None = None
+    """The value that an XGBoost model took as missing in training, where its file does not record it."""
     categories: dict[Name, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     """Columns that the model takes as pandas categoricals but does not record, each in its training order."""
     fast_path: bool = True
@@ -40,6 +48,10 @@ class ModelSource(Section):
             raise ValueError("is in memory, so code and sha256 have no effect; remove them")
         if self.trusted and not isinstance(self.path, Path):
             raise ValueError("is not a skops file, so trusted has no effect; remove it")
+        if self.code_sha256 and not self.code:
+            raise ValueError("has no code, so codeSha256 has no effect; remove it")
+        if len(set(self.columns)) < len(self.columns):
+            raise ValueError("lists a column twice; give each once, in training order")
         for column, order in self.categories.items():
             if len(set(order)) < len(order):
                 raise ValueError(f"lists a category of {column} twice; give each once, in training order")
