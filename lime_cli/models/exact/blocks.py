@@ -24,7 +24,7 @@ MOST_TABLE_BITS = 12
 
 
 class Block(NamedTuple):
-    players: tuple[int, ...]  # whose each bit is
+    owners: tuple[int, ...]  # the player of each bit
     # A row that takes one of these turns, numbered 2 * split + side, sets the bit beside it.
     turns: tuple[int, ...]
     bits: tuple[int, ...]
@@ -56,7 +56,7 @@ def find_blocks(forest: Forest, owners: Sequence[int]) -> Iterator[Block]:
     split, children = forest.split.tolist(), forest.children.tolist()
 
     def whole_subtree(top: int, above: Block) -> Block | None:
-        first = len(above.players)
+        first = len(above.owners)
         room = max(_USUAL_BITS - first, int(first < MOST_TABLE_BITS))
         inner: dict[int, int] = {}
         leaves, waiting = [], [(top, (1 << first) - 1, 0)]
@@ -74,7 +74,7 @@ def find_blocks(forest: Forest, owners: Sequence[int]) -> Iterator[Block]:
             else:
                 waiting += (left, mask | bit, wanted), (right, mask | bit, wanted | bit)
         return Block(
-            (*above.players, *[owners[at] for at in inner]),
+            (*above.owners, *[owners[at] for at in inner]),
             (*above.turns, *[2 * at + 1 for at in inner]),
             (*above.bits, *inner.values()),
             leaves,
@@ -84,11 +84,11 @@ def find_blocks(forest: Forest, owners: Sequence[int]) -> Iterator[Block]:
     while paths:
         node, path = paths.pop()
         if block := whole_subtree(node, path):
-            if set(block.players) != {HELD}:
+            if set(block.owners) != {HELD}:
                 yield block
             continue
         owner = owners[split[node]]
-        players = path.players if owner in path.players else (*path.players, owner)
+        players = path.owners if owner in path.owners else (*path.owners, owner)
         bits = (*path.bits, 1 << players.index(owner))
         for side, child in enumerate(children[node]):
             paths.append((child, Block(players, (*path.turns, 2 * split[node] + 1 - side), bits, [])))

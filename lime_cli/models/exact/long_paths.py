@@ -23,7 +23,7 @@ class LongPath:
     def __init__(self, block: Block) -> None:
         [(self._node, _, _)] = block.leaves
         self._states = States([block])
-        owners, bits = np.array(block.players), np.uint32(1) << np.arange(len(block.players), dtype=np.uint32)
+        owners, bits = np.array(block.owners), np.uint32(1) << np.arange(len(block.owners), dtype=np.uint32)
         self.players, self._bits = owners[owners != HELD], bits[owners != HELD]
         self._free = np.bitwise_or.reduce(self._bits)
         self.patterns, self._weights = np.empty(0, np.uint32), np.empty(0)
@@ -45,7 +45,7 @@ class LongPath:
         self._reaching = self._weights[sizes == 0].sum()
 
     def shares(self, goes_right: Bools) -> Floats:
-        """An array (queries, players x outputs)."""
+        """An array (outputs, players, queries)."""
         patterns, places = np.unique(self._states.find(goes_right)[0], return_inverse=True)
         breaks = self._unpack(patterns)
         sizes, shares = breaks.sum(axis=1), np.empty(breaks.shape)
@@ -59,7 +59,7 @@ class LongPath:
         losses = (shares.sum(axis=1) + self._reaching) / np.maximum(sizes, 1)
         shares -= breaks * losses[:, None]
         shares[patterns & ~self._free != 0] = 0  # no mix meets a held condition that the query breaks
-        return (shares[:, :, None] * self._value).reshape(len(patterns), -1).take(places, axis=0)
+        return np.multiply.outer(self._value, shares.T).take(places, axis=2)
 
     def _unpack(self, patterns: Ints) -> Bools:
         breaks: Bools = patterns[:, None] & self._bits != 0

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -23,22 +25,24 @@ from lime_cli.models.foreign import foreign_code
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Bools, Codes, Floats, Numbers, Rows
 
+_FORESTS = ("sklearn.DecisionTree", "sklearn.ExtraTree", "sklearn.RandomForest")
+
 # Past any of these, sampling is the better way.
 _MOST_NODES = 400_000
-_MOST_BLOCKS = 30_000  # a query takes one look-up in each
+_MOST_BLOCKS = 20_000  # a query takes one look-up in each
 _MOST_LONG_PATHS = 1000
 _MOST_LONG_PATTERNS = 300_000  # a query may have to be paired with each
 _MOST_TABLE_CELLS = 1 << 25
-_MOST_REFERENCE_LOOKUPS = 2_000_000_000
+_MOST_REFERENCE_LOOKUPS = 1_000_000_000
 
 _TILE_BYTES = 1 << 24
-_MOST_TILE_ROWS = 2048
+_MOST_TILE_ROWS = 2000  # at a power of two, the rows of an array would compete for the same cache lines
 
 
 def exact_trees(model: Model, outputs: Sequence[int], check: Rows, is_log_odds: bool) -> ExactTrees | None:
     """The model's trees, if the outputs are their sum on this scale and they agree with it on `check`."""
     steps = flatten(model.estimator)
-    if not steps or kind(steps[-1]) not in TREE_READERS:
+    if not steps or not _is_worth_reading(steps[-1], bool(model.is_classifier), is_log_odds):
         return None
     try:
         # Whatever goes wrong here, shares can still be sampled.
@@ -65,9 +69,9 @@ class ExactTrees:
         player_of = {name: player for player, names in enumerate(players) for name in names}
         of_column = [player_of.get(name, HELD) for name in self.example.columns]
         owners = [of_column[self.preparation.features[at].source] for at in self.forest.features]
-        blocks = list(find_blocks(self.forest, owners))
-        bundles = list(bundle_blocks(block for block in blocks if len(block.players) <= MOST_TABLE_BITS))
-        long = [block for block in blocks if len(block.players) > MOST_TABLE_BITS]
+        blocks = list(islice(find_blocks(self.forest, owners), _MOST_BLOCKS + 1))
+        bundles = list(bundle_blocks(block for block in blocks if len(block.owners) <= MOST_TABLE_BITS))
+        long = [block for block in blocks if len(block.owners) > MOST_TABLE_BITS]
         if not self._is_affordable(len(blocks), bundles, long, len(weights)):
             return None
         paths = list(map(LongPath, long))
@@ -92,21 +96,20 @@ class ExactTrees:
         return np.vstack([self.forest.score(goes_right) for _, goes_right in self._tiles(rows)])
 
     def _is_affordable(self, blocks: int, bundles: list[Bundle], long: list[Block], rows: int) -> bool:
-        cells = sum(bundle.size * len(bundle.players) for bundle in bundles) * len(self.forest.intercepts)
+        cells = sum(bundle.cells for bundle in bundles) * len(self.forest.intercepts)
         return (
             blocks <= min(_MOST_BLOCKS, _MOST_REFERENCE_LOOKUPS / rows)
             and cells <= _MOST_TABLE_CELLS
             and len(long) <= _MOST_LONG_PATHS
-            and all(len(block.players) <= MOST_PLAYERS for block in long)
+            and all(len(block.owners) <= MOST_PLAYERS for block in long)
         )
 
     def _add_shares(self, parts: Sequence[Bundle | LongPath], players: int, queries: Rows) -> Floats:
-        shares = np.zeros((players, len(self.forest.intercepts), queries.shape[0]))
+        shares = np.zeros((len(self.forest.intercepts), players, queries.shape[0]))
         for tile, goes_right in self._tiles(queries):
             for part in parts:
-                found = part.shares(goes_right)
-                shares[part.players, :, tile] += found.T.reshape(len(part.players), -1, len(found))
-        return np.ascontiguousarray(shares.T)
+                shares[:, part.players, tile] += part.shares(goes_right)
+        return np.ascontiguousarray(shares.transpose(2, 0, 1))
 
     def _tiles(self, rows: Rows) -> Iterator[tuple[slice, Bools]]:
         """The rows that go right at each split, for a few queries at a time."""
@@ -117,6 +120,16 @@ class ExactTrees:
             with np.errstate(all="ignore"):
                 goes_right = self.forest.goes_right(self.preparation.prepare(rows.take(tile)).dense())
             yield tile, goes_right
+
+
+def _is_worth_reading(final: Any, is_classifier: bool, is_log_odds: bool) -> bool:
+    """Reading trees takes time, and most models that would be declined afterwards can be told at once."""
+    if kind(final) not in TREE_READERS:
+        return False
+    if not kind(final).startswith(_FORESTS):
+        return is_classifier == is_log_odds
+    nodes = sum(member.tree_.node_count for member in getattr(final, "estimators_", [final]))
+    return not is_log_odds and nodes <= _MOST_NODES
 
 
 def _read(model: Model, outputs: list[int], check: Rows, is_log_odds: bool) -> ExactTrees | None:
