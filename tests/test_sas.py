@@ -276,3 +276,34 @@ def test_written_yaml_reads_back_unchanged(names, comment):
 def test_importing_needs_no_pandas():
     check = "import sys, lime_cli.sas; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "data"),
+    [
+        ("proc sort; by a; run;", "query.csv"),
+        ("data _null_; run; proc freq; table a; run; proc sort data=_last_; by a; run;", "query.csv"),
+        ("data other; x = 1; run; proc sort; by x; run;", {"path": "book.csv", "rows": [3]}),
+        ("data other; x = 1; run; options _last_=book; proc sort; by a; run;", "query.csv"),
+        ("options firstobs=11;", "query.csv"),
+        ("options nodate obs=2;", "query.csv"),
+        ("options firstobs=11 obs=50;", {"path": "book.csv", "rows": [13]}),
+        ("options obs=2; options obs=max;", {"path": "book.csv", "rows": [3]}),
+    ],
+)
+def test_a_row_number_is_never_guessed(convert, before, data):
+    pick = "data query; set book; if _n_ = 3; run; options firstobs=1 obs=MAX;"
+    assert (
+        convert(f"proc import datafile='book.csv' out=book; run; {before} {pick} {step()}")[0]["data"] == data
+    )
+
+
+def test_limits_on_rows_hold_for_the_step_itself(convert):
+    spec, notes = convert(f"proc import datafile='loans.csv' out=loans; run; options firstobs=5; {step()}")
+    assert spec["referenceData"] == "loans_as_read.csv"
+    assert any("OPTIONS FIRSTOBS=" in message for _, message in notes)
+
+
+def test_rows_are_not_picked_from_a_table_that_is_sorted_afterwards(convert):
+    program = f"data query; set loans; if _n_ = 3; run; proc sort data=loans; by a; run; {step()}"
+    assert convert(program)[0]["data"] == "query.csv"

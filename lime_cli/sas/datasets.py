@@ -23,6 +23,8 @@ _HARMLESS = {
     "copies",
     "compress",
 }
+_ALL_ROWS = {"firstobs": "1", "obs": "max"}
+_LIMITED = "OPTIONS FIRSTOBS= or OBS= limits the rows that SAS reads"
 _N = r"\d{1,9}"
 _KEEP_ROWS = re.compile(r"if (.+?)(?: then (?:output|do ; output(?: ; stop)? ; end))?")
 # By procedure, the words that stand before the name of a table that it changes in place.
@@ -50,22 +52,34 @@ class Catalog:
         self._tables: dict[str, Table] = {}
         self._places: dict[tuple[str, str], str] = {}  # by ("libname" or "filename", its name)
         self.file_names: set[str] = set()  # of imported files, which no export may overwrite
+        self._limits = dict(_ALL_ROWS)  # of an OPTIONS statement, which hold wherever a data set is read
+        self._latest: list[Token] = []  # the data sets of which one is _LAST_
 
     def find(self, name: Token, options: Sequence[Token] = ()) -> Table | None:
         """A data set with its own options applied, or None if they do more than pick rows by number."""
+        if name.word == "_last_" and len(self._latest) == 1:
+            name = self._latest[0]
         table = self._tables.get(_key(name)) or Table(name.value, name.line, self._stored(name))
         window = {o.name.word: o.value.text for o in read_options(options) if o.value}
-        limits = {"firstobs": window.pop("firstobs", "1"), "obs": window.pop("obs", "max").lower()}
+        limits = {key: window.pop(key, usual).lower() for key, usual in self._limits.items()}
         if window.keys() - _HARMLESS:
             return None
-        if limits == {"firstobs": "1", "obs": "max"}:
+        if limits == _ALL_ROWS:
             return table
-        if not all(re.fullmatch(_N, limit) for limit in limits.values()):
-            return None
-        return _pick(table, range(int(limits["firstobs"]), int(limits["obs"]) + 1))
+        picked = None
+        if all(re.fullmatch(_N, limit) for limit in limits.values()):
+            picked = _pick(table, range(int(limits["firstobs"]), int(limits["obs"]) + 1))
+        if picked is None and self._limits != _ALL_ROWS:
+            return Table(f"{name.value} as read", name.line, cause=_LIMITED)
+        return picked
 
     def read_global(self, statement: Sequence[Token]) -> None:
-        """Remember the folder of a LIBNAME and the file of a FILENAME. Those with an engine are elsewhere."""
+        """Remember OPTIONS, a LIBNAME's folder and a FILENAME's file. Those with an engine are elsewhere."""
+        for option in read_options(statement[1:]) if statement[0].word in ("options", "option") else ():
+            if option.value and option.name.word in self._limits:
+                self._limits[option.name.word] = option.value.word
+            elif option.value and option.name.word == "_last_":
+                self._latest = [option.value]
         if len(statement) > 2 and statement[0].word in ("libname", "filename") and statement[2].is_quoted:
             self._places[statement[0].word, statement[1].word] = statement[2].value
 
@@ -77,22 +91,35 @@ class Catalog:
             )
             table = self._selection(step[1:]) if plain else None
             for output in made:
-                self._tables[_key(output.name)] = table or Table(output.name.value, output.name.line)
+                self._write(output.name, table or Table(output.name.value, output.name.line))
+            self._latest = [output.name for output in made if output.name.word != "_null_"] or self._latest
         else:
             self._read_procedure(step)
+
+    def _write(self, name: Token, table: Table) -> None:
+        """Rows that were picked from this data set by number can no longer be found in an export of it."""
+        for key, other in self._tables.items():
+            if other.rows and not other.file and other.name.lower().removeprefix("work.") == _key(name):
+                self._tables[key] = Table(
+                    key, other.line, cause=f"{name.value} changes after its rows are picked"
+                )
+        self._tables[_key(name)] = table
 
     def _read_procedure(self, step: Step) -> None:
         procedure = step[0][1].word if len(step[0]) > 1 else ""
         options = {o.name.word: o.value for statement in step for o in read_options(statement) if o.value}
         made = [options[key] for key in ("out", "base", "casout") if key in options]
         made += [name for statement in step for word, name in pairwise(statement) if word.word == "table"]
-        if procedure == "sort" and not made and "data" in options:  # in place, so row numbers change
-            made.append(options["data"])
+        if procedure == "sort" and not made:  # in place, so row numbers change
+            is_named = "data" in options and options["data"].word != "_last_"
+            made = [options["data"]] if is_named else self._latest
+        is_import = procedure == "import" and "datafile" in options
+        # What another procedure seems to write may be no data set, so the earlier ones remain candidates.
+        self._latest = made if is_import else [*{_key(name): name for name in self._latest + made}.values()]
         library = options.get("lib") or options.get("library")
         for name in [*made, *_changed(procedure, step, f"{library.text}." if library else "")]:
             table = Table(name.value, name.line, cause=f"PROC {procedure.upper()} writes {name.value}")
-            is_import = procedure == "import" and "datafile" in options
-            self._tables[_key(name)] = self._imported(table, options) if is_import else table
+            self._write(name, self._imported(table, options) if is_import else table)
 
     def _imported(self, table: Table, options: Mapping[str, Token]) -> Table:
         source = options["datafile"]
@@ -114,7 +141,9 @@ class Catalog:
         lost += ["delimiter"] if len(reading.get("delimiter", ",")) != 1 else []
         if lost:
             return replace(table, cause=f"PROC IMPORT's {lost[0].upper()}= does not carry over")
-        return replace(table, file=file, reading=tuple(reading.items()))
+        if self._limits != _ALL_ROWS:
+            return replace(table, cause=_LIMITED)
+        return replace(table, file=file, reading=tuple(reading.items()), cause="" if file else table.cause)
 
     def _selection(self, body: Step) -> Table | None:
         """The result of a DATA step that only copies rows of one table, all or by number."""
@@ -184,7 +213,7 @@ def _spans(test: str) -> list[range]:
 
 def _pick(table: Table, rows: Sequence[int]) -> Table | None:
     """Rows of a table that may itself be some rows of a file."""
-    if not 0 < len(rows) <= _MOST_ROWS or rows[0] < 1:
+    if table.cause or not 0 < len(rows) <= _MOST_ROWS or rows[0] < 1:
         return None
     if table.rows is not None:
         rows = [table.rows[row - 1] for row in rows if row <= len(table.rows)]
