@@ -194,3 +194,22 @@ def test_a_shipped_spec_names_the_schema_and_meets_it(path):
 def test_the_schema_refuses_a_wrong_key_or_keyword(extra):
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(BASE) | extra, json_schema())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_pasted_spec_reads_like_a_typed_one(plan, encoding):
+    typed = BASE + "input:\n  - variables: [a, b]  # two\ngates:\n  minRows: 3 \n"
+    for pasted in (typed.replace(" ", "\xa0"), f"\n```yaml\n{typed}```\n", typed.replace(": ", ": \u200b")):
+        assert plan(pasted.encode(encoding)).spec == plan(typed).spec
+
+
+def test_a_no_break_space_in_a_name_is_kept(plan):
+    assert (
+        plan(BASE + 'input: [net\xa0pay, "a,\xa0b"]').resolved()["input"]
+        == plan(BASE + 'input: ["net\\_pay", "a,\\_b"]').resolved()["input"]
+    )
+
+
+def test_a_code_fence_among_prose_is_named(plan):
+    with pytest.raises(SpecError, match=r"2\D+Markdown code fence"):
+        plan(f"Try this\n```yaml\n{BASE}```\nGood luck")

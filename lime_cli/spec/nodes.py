@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import datetime
 import numbers
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -21,6 +22,15 @@ from lime_cli.spec.base import InMemory
 
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _NULLS = ("", "~", "null", "Null", "NULL")
+# A spec copied from a web page or a chat brings these. Inside quotes or a name, a no-break space is meant.
+_ODD_SPACE = "\u00a0\u2000-\u200a\u202f\u3000"
+_GAP = f"[ {_ODD_SPACE}\u200b\u2060\ufeff]"
+_LAYOUT = re.compile(
+    rf""""[^"\n]*"|'[^'\n]*'|((?:^|(?<=[-:,\[{{])){_GAP}++|(?<!{_GAP}){_GAP}++(?=[#\]}}\r]|$))""",
+    re.MULTILINE,
+)
+_FENCED = re.compile(r"(\s*)(?:```|~~~)[^\n]*(.*\n)(?:```|~~~)\s*", re.DOTALL)
+_FENCE = re.compile("^(```|~~~)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -50,11 +60,28 @@ class Node:
 def from_yaml(text: str | bytes, place: Place) -> Node:
     """Parse one YAML document. Lines are counted if `place` has one."""
     try:
+        if isinstance(text, bytes):
+            text = _as_typed(text.decode(yaml.reader.Reader(text).encoding or "utf-8"), place)
         return _Parser(text, place).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, place) from error
     except (yaml.YAMLError, UnicodeError) as error:
         raise replace(place, line=None).refuse("this is not YAML text; save the spec as UTF-8") from error
+
+
+def _as_typed(text: str, place: Place) -> str:
+    """A pasted spec without its code fence, and with plain spaces. Every line keeps its number."""
+    text = _LAYOUT.sub(lambda found: _plain_spaces(found[1]) if found[1] else found[0], text)
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1] + fenced[2]
+    if fence := _FENCE.search(text):
+        place = replace(place, line=1 + text.count("\n", 0, fence.start()))
+        raise place.refuse("this is a Markdown code fence; keep only the YAML that stands between the fences")
+    return text
+
+
+def _plain_spaces(gap: str) -> str:
+    return " " * len(re.findall(f"[ {_ODD_SPACE}]", gap))
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, place: Place) -> SpecError:
@@ -69,7 +96,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, place: Place) -> SpecError:
 
 
 class _Parser:
-    def __init__(self, text: str | bytes, place: Place) -> None:
+    def __init__(self, text: str, place: Place) -> None:
         self.events = yaml.parse(text, _LOADER)
         self.place = place
         self.anchors: dict[str, Node] = {}
