@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from lime_cli.data.dates import ORDERS, date_readings
 from lime_cli.data.inputs import Input, Interval, Nominal, label
 from lime_cli.data.profile import profile
 from lime_cli.errors import did_you_mean, listing
@@ -21,11 +22,11 @@ from lime_cli.tables import MISSING_LEVEL
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Rising numbers or sorted levels of one input, and last perhaps NaN for the missing point."""
+    """Rising numbers or dates, or levels, of one input, and last perhaps NaN for the missing point."""
 
     name: str
     values: Floats | Objects
-    is_complete: bool = True  # whether every level of the reference data is here
+    is_complete: bool = True  # whether it stands for every level of the reference data
 
     def __len__(self) -> int:
         return len(self.values)
@@ -51,9 +52,13 @@ class Grid:
         found = pd.Index(self.values, dtype=self.values.dtype).get_indexer(
             pd.Index(values, dtype=values.dtype)
         )
-        if self.values.dtype == object:
-            return np.where(found < 0, self.present, found), found >= 0
-        return np.searchsorted(self.numbers, numbers(values)), found >= 0
+        if self.values.dtype != object:
+            return np.searchsorted(self.numbers, numbers(values)), found >= 0
+        places = np.where(found < 0, self.present, found)
+        for row in np.flatnonzero((found < 0) & pd.notna(values)):
+            if (times := _times(np.append(values[row : row + 1], self.values[: self.present]))) is not None:
+                places[row] = np.count_nonzero(times[1:] < times[0])
+        return places, found >= 0
 
     def column(self, points: Ints) -> Column:
         """The values at the given points, as samples that all rows share."""
@@ -83,10 +88,27 @@ def find_input(setting: Setting, name: str, key: str) -> Input:
 
 def spread_grid(item: Input, count: int, is_uniform: bool = False) -> Grid:
     """At most `count` legal values, without the missing point."""
-    if isinstance(item, Nominal):
-        kept = np.sort(np.argsort(-item.shares, kind="stable")[:count])
-        return Grid(item.name, item.levels[kept], len(kept) == len(item.levels))
-    return Grid(item.name, _uniform(item, count) if is_uniform else _quantiles(item, count))
+    if isinstance(item, Interval):
+        return Grid(item.name, _uniform(item, count) if is_uniform else _quantiles(item, count))
+    if (times := _times(item.levels)) is not None:
+        order = np.argsort(times, kind="stable")
+        kept = _middles(item.shares[order], count)
+        if is_uniform and len(order) > count:
+            kept = np.searchsorted(times[order], np.linspace(times.min(), times.max(), count))
+        return Grid(item.name, item.levels[order[np.unique(kept)]])
+    kept = np.sort(np.argsort(-item.shares, kind="stable")[:count])
+    return Grid(item.name, item.levels[kept], len(kept) == len(item.levels))
+
+
+def _times(levels: Objects) -> Floats | None:
+    """Each level in seconds, if all are dates or are text that spells one."""
+    orders, readings = set(ORDERS), []
+    for level in levels:
+        is_date = isinstance(level, pd.Timestamp)
+        readings.append(dict.fromkeys(ORDERS, level) if is_date else date_readings(label(level)))
+        if not (orders := orders & readings[-1].keys()):
+            return None
+    return np.array([dates[min(orders)].timestamp() for dates in readings])
 
 
 def _uniform(item: Interval, count: int) -> Floats:
@@ -98,15 +120,18 @@ def _uniform(item: Interval, count: int) -> Floats:
 
 
 def _quantiles(item: Interval, count: int) -> Floats:
-    """The middles of equal bins. A value that would fill many gets one, and the others share the rest."""
     values, places = np.unique(item.legal(item.values), return_inverse=True)
-    if len(values) <= count:
-        return _distinct(values)
-    shares = np.bincount(places, item.shares)
+    return _distinct(values[_middles(np.bincount(places, item.shares).astype(float), count)])
+
+
+def _middles(shares: Floats, count: int) -> Ints:
+    """The middles of equal bins. A value that would fill many gets one, and the others share the rest."""
+    if len(shares) <= count:
+        return np.arange(len(shares))
     # The size of a bin if the k commonest values had one each, for every k. The smallest is the right one.
     sizes = np.cumsum(np.sort(shares))[::-1][:count] / np.arange(count, 0, -1)
     edges = np.cumsum(np.minimum(shares, sizes.min()))
-    return _distinct(values[np.searchsorted(edges, (np.arange(count) + 0.5) / count * edges[-1])])
+    return np.asarray(np.searchsorted(edges, (np.arange(count) + 0.5) / count * edges[-1]))
 
 
 def _distinct(values: Floats) -> Floats:
@@ -119,7 +144,7 @@ def listed_grid(item: Input, texts: Sequence[str]) -> Grid:
     if isinstance(item, Interval):
         grid = Grid(item.name, np.unique(np.array([_legal_number(item, text) for text in present], float)))
     else:
-        kept = np.unique(np.array([_place(item, text) for text in present], int))
+        kept = list(dict.fromkeys(_place(item, text) for text in present))
         grid = Grid(item.name, item.levels[kept], len(kept) == len(item.levels))
     return grid.with_missing() if len(present) < len(texts) else grid
 

@@ -10,7 +10,7 @@ import pandas as pd
 from lime_cli import flags
 from lime_cli.output.layout import bullets, headed, more
 from lime_cli.output.text import number, paragraph, printable
-from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, REASON_GAPS, REASONS, SUGGESTIONS
+from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, MISSING_LEVEL, REASON_GAPS, REASONS, SUGGESTIONS
 
 _MOST_INPUTS = 20
 _MOST_CURVES = 3
@@ -52,7 +52,11 @@ def _dependence(target: str, summary: pd.DataFrame, points: pd.DataFrame) -> Ite
 
 
 def _curve(title: str, points: pd.DataFrame) -> str:
-    shown = points.iloc[np.unique(np.linspace(0, len(points) - 1, _MOST_POINTS).round().astype(int))]
+    """Both ends of the curve are always shown, and so is the missing point that may follow it."""
+    last = len(points) - 1
+    end = max(last - int(points["Value"].iloc[last] == MISSING_LEVEL), 0)
+    places = np.linspace(0, end, _MOST_POINTS - (end < last)).round().astype(int)
+    shown = points.iloc[np.union1d(places, [last])]
     values = [
         text if np.isnan(value) else number(value) for text, value in shown[["Value", "Number"]].to_numpy()
     ]

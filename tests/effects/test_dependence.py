@@ -151,7 +151,7 @@ def test_listed_values_are_used_as_they_are():
     rows = normal("a", 9).assign(job=np.resize(["Mgr", "Self", "Other"], 9))
     grid = {"a": [7, -1, "(missing)"], "JOB": ["self", "Mgr"]}
     points = dependence(lambda r: r.a.fillna(0), rows, grid=grid)["partial_dependence"]
-    assert list(points.Value) == ["-1", "7", "(missing)", "Mgr", "Self"]
+    assert list(points.Value) == ["-1", "7", "(missing)", "Self", "Mgr"]
 
 
 def test_opposite_slopes_are_flagged_and_fall_into_two_clusters():
@@ -218,3 +218,26 @@ def test_wrong_options_are_refused(options, message):
 def test_a_value_that_the_model_refuses_is_traced_to_its_curve():
     with pytest.raises(ModelError, match="Partial dependence on a failed"):
         run(lambda r: r.a.where(r.a < 9), normal("ab"), partialDependence={"grid": {"a": [1, 10]}})
+
+
+@pytest.mark.parametrize("grid", ["quantile", "uniform"])
+@pytest.mark.parametrize("spelling", [None, "%d/%m/%Y"])
+def test_a_curve_along_dates_spans_them_in_order(grid, spelling):
+    days = pd.date_range("2020-01-01", periods=1000)
+    rows = pd.DataFrame({"opened": days.strftime(spelling) if spelling else days})
+
+    def age(frame):
+        return (pd.to_datetime(frame["opened"], format=spelling) - days[0]).dt.days
+
+    options = {"grid": grid, "nBins": 10, "sampleSize": 5}
+    result = run(age, rows, rows[500:501], partialDependence=options, whatIf={"variables": ["opened"]})
+    expected = np.arange(0, 1000, 111) if grid == "uniform" else np.arange(50, 1000, 100)
+    assert list(result["partial_dependence"].MeanPrediction) == pytest.approx(expected, abs=1)
+    assert result["dependence_summary"].LeftOutShare[0] == 0
+    assert result["what_if"].Prediction.is_monotonic_increasing
+
+
+def test_the_console_shows_both_ends_of_a_curve_and_its_missing_point():
+    rows = pd.DataFrame({"a": [*range(1001, 1041), np.nan]})
+    shown = answers.dependence(dependence(lambda frame: frame["a"].fillna(0) * 0, rows)).replace(",", "")
+    assert all(value in shown for value in ("1001", "1040", "(missing)", "12 of 41 points"))
