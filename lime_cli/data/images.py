@@ -14,7 +14,8 @@ from lime_cli.errors import DataError, import_extra
 from lime_cli.spec import limits
 from lime_cli.spec.parts import ImageOptions
 
-Pixels = NDArray[np.uint8]  # (height, width, channels), or a stack of such
+# (height, width, channels), from 0 to 255: uint8, or float32 to keep the finer steps of 16 bits.
+Pixels = NDArray[Any]
 # Pillow knows many more, and opens some of them by running other programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -63,9 +64,15 @@ class ImageReader:
             raise DataError(
                 f"the image has more than {limits.MODEL_PIXELS:,} pixels; set image.width and image.height"
             )
-        image = _in_eight_bits(ImageOps.exif_transpose(file))
+        if self.options.max_value > 255 and file.mode.startswith("RGB") and ";16" in str(file.tile):
+            raise DataError("only 8 of this colour image's 16 bits can be read; save it as 16-bit grey")
+        image = ImageOps.exif_transpose(file)
         size = (self.options.width or image.width, self.options.height or image.height)
-        image = image.convert(MODES[self._channels(*size)]).resize(size, Image.Resampling.BILINEAR)
+        channels = self._channels(*size)
+        if image.mode.startswith(("I", "F")):  # Pillow's conversion would clip these at 255
+            grey = np.asarray(_with_fractions(image).resize(size, Image.Resampling.BILINEAR))
+            return np.dstack([grey, grey, grey, np.full_like(grey, 255)][:channels])
+        image = image.convert(MODES[channels]).resize(size, Image.Resampling.BILINEAR)
         return np.atleast_3d(np.asarray(image))
 
     def _channels(self, width: int, height: int) -> int:
@@ -81,14 +88,10 @@ class ImageReader:
         return channels
 
 
-def _in_eight_bits(image: Any) -> Any:
-    """Pillow would clip deeper pixels at 255, which turns most of a picture white."""
+def _with_fractions(image: Any) -> Any:
     from PIL import Image
 
-    if image.mode.startswith("I;16") or image.mode == "I":
-        values = np.asarray(image)
-        if values.min() >= 0 and values.max() < 2**16:
-            return Image.fromarray((values >> 8).astype(np.uint8))
-    elif image.mode != "F":
-        return image
-    raise DataError("the image has 32-bit pixels; save it with 8 or 16 bits")
+    values = np.asarray(image)
+    if image.mode == "F" or values.min() < 0 or values.max() >= 2**16:
+        raise DataError("the image has 32-bit pixels; save it with 8 or 16 bits")
+    return Image.fromarray(values.astype(np.float32) / np.float32(257))

@@ -64,7 +64,8 @@ def _all_hidden(pixels: Pixels, labels: Ints, hide: str) -> Pixels:
     if hide != "mean":
         return np.full_like(pixels, ImageColor.getcolor(hide, MODES[pixels.shape[2]]))
     sums = np.array([np.bincount(labels.ravel(), channel) for channel in pixels.reshape(labels.size, -1).T])
-    return np.asarray(np.rint(sums / np.bincount(labels.ravel())).astype(np.uint8).T[labels])
+    means = sums / np.bincount(labels.ravel())
+    return np.asarray((np.rint(means) if pixels.dtype == np.uint8 else means).astype(pixels.dtype).T[labels])
 
 
 class Regions(Parts):
@@ -72,18 +73,23 @@ class Regions(Parts):
         self.variable, self.path, self.pixels, self.labels = variable, path, pixels, labels
         self.levels = [region_level(number + 1) for number in range(labels.max() + 1)]
         self.rows_per_call = max(1, _VALUES_PER_CALL // pixels.size)
-        # Bytes wrap around, so adding the difference to the hidden image restores the pixel exactly.
-        self._hidden, self._difference = hidden.ravel(), (pixels - hidden).ravel()
+        # Unsigned integers wrap around, so adding the difference to the hidden image restores every bit.
+        self._hidden = hidden.ravel().view(f"u{pixels.itemsize}")
+        self._difference = pixels.ravel().view(self._hidden.dtype) - self._hidden
         # Runs of pixels in one region are switched together, which is far faster than pixel by pixel.
         starts = np.flatnonzero(np.diff(labels.ravel(), prepend=-1))
         self._run_regions = labels.ravel()[starts]
         self._run_lengths = np.diff(starts, append=labels.size) * pixels.shape[2]
 
     def variants(self, on: Bools) -> Codes:
-        values = on.take(self._run_regions, axis=1).view(np.uint8).repeat(self._run_lengths, axis=1)
+        values = (
+            on.take(self._run_regions, axis=1).astype(self._hidden.dtype).repeat(self._run_lengths, axis=1)
+        )
         values *= self._difference
         values += self._hidden
-        images = np.fromiter(values.reshape(len(on), *self.pixels.shape), object, len(on))
+        images = np.fromiter(
+            values.view(self.pixels.dtype).reshape(len(on), *self.pixels.shape), object, len(on)
+        )
         return Codes(np.arange(len(on))[None], images)
 
     def pieces(self) -> Mapping[str, Mapping[str, Any]]:
@@ -102,7 +108,10 @@ class Regions(Parts):
     def _pictures(self) -> dict[str, str]:
         from PIL import Image
 
-        picture = Image.fromarray(self.pixels[..., 0] if self.pixels.shape[2] == 1 else self.pixels[..., :3])
+        pixels = self.pixels
+        if pixels.dtype != np.uint8:  # a scan often fills only the darkest part of its 16 bits
+            pixels = np.rint(pixels[..., :1] * (255 / (pixels[..., 0].max() or 1))).astype(np.uint8)
+        picture = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels[..., :3])
         picture.thumbnail((_PICTURE_SIDE, _PICTURE_SIDE))
         regions = Image.fromarray(self.labels.astype(np.int32) + 1).resize(
             picture.size, Image.Resampling.NEAREST

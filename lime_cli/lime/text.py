@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from lime_cli.errors import DataError
 from lime_cli.lime.parts import Parts, PartsSampler
-from lime_cli.lime.words import split_words
+from lime_cli.lime.words import is_emoji, split_words
 from lime_cli.rows import Bools, Codes, Excerpts, Objects
 from lime_cli.spec import limits
 from lime_cli.tables import TEXTS
@@ -34,16 +35,25 @@ class Words(Parts):
     """A word is on or off wherever it occurs."""
 
     def __init__(self, variable: str, text: str) -> None:
-        self.variable, self.text, self._pieces = variable, text, split_words(text)
+        self.variable, self.text = variable, text
+        pieces = split_words(text)
         numbers: dict[str, int] = {}
-        self._owners = np.array(
-            [numbers.setdefault(word, len(numbers)) for word in self._pieces[1::2]], np.intp
-        )
+        self._pieces, owners = pieces[:1], []
+        for word, gap, following in zip_longest(pieces[1::2], pieces[2::2], pieces[3::2]):
+            owners.append(numbers.setdefault(word, len(numbers)))
+            # An emoji that is all that parts two words leaves a space, or removing it would join them.
+            if following and not gap and not self._pieces[-1] and len(owners) > 1 and is_emoji(word):
+                owners.append(owners[-1])
+                self._pieces += [word, "", " ", gap]
+            else:
+                self._pieces += [word, gap]
+        self._owners = np.array(owners, np.intp)
+        self._is_space = np.array([word == " " for word in self._pieces[1::2]], bool)
         self.levels = list(numbers)
         self.rows_per_call = _CHARACTERS_PER_CALL // (len(text) + 1)
 
     def variants(self, on: Bools) -> Codes:
-        return Excerpts(self._pieces, on.take(self._owners, axis=1))
+        return Excerpts(self._pieces, on.take(self._owners, axis=1) ^ self._is_space)
 
     def readable(self, on: Bools) -> Mapping[str, Objects]:
         return {self.variable: self.variants(on).levels}

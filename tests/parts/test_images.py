@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+import lime_cli
 from lime_cli.errors import DataError, ModelError, SpecError
 from lime_cli.output.shading import LOWERS, RAISES, outlined_image
 from tests.parts import real
@@ -166,3 +167,21 @@ def test_leading_regions_agree_with_lime(tmp_path):
         ours, theirs = effects(result, str(query)), real.lime_regions(picture, predict, 2000, 25)
         assert real.leading(ours, 3) <= real.leading(theirs, 4)
         assert np.linalg.norm(ours - theirs) < 0.2 * np.linalg.norm(theirs)
+
+
+def test_sixteen_bits_reach_the_model(tmp_path):
+    values = np.array([[3, 200], [77, 250]], np.uint16).repeat(16, axis=0).repeat(16, axis=1)
+    Image.fromarray(values).save(tmp_path / "scan.png")
+    files = pd.DataFrame({"file": [str(tmp_path / "scan.png")]})
+    result = explain_images(files, brightness, {"maxValue": 65535, "segments": 4, "hide": "black"})
+    assert predictions(result) == pytest.approx([132.5])
+    assert effects(result).sum() == pytest.approx(132.5, rel=1e-5)
+    assert predictions(explain_images(files, brightness, sampleSize=50)) == pytest.approx([132.5 / 257])
+
+
+def test_sixteen_bits_of_colour_are_not_silently_cut(tmp_path):
+    pytest.importorskip("tifffile").imwrite(
+        tmp_path / "deep.tif", tiled().astype(np.uint16), photometric="rgb"
+    )
+    with pytest.raises(lime_cli.LimeError, match="only 8 of this colour image's 16 bits"):
+        explain_images(pd.DataFrame({"file": [str(tmp_path / "deep.tif")]}), brightness, {"maxValue": 65535})

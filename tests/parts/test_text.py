@@ -167,3 +167,9 @@ def test_shading_keeps_the_text_and_reads_without_colour():
     shown = explanations(result)
     assert "[awful +0.50]" in shown and "[अच्छी -0.20]" in shown and " ... " in shown
     assert "\x1b[2J" not in shown
+
+
+def test_an_emoji_has_its_effect_and_its_removal_joins_no_words():
+    model = planted({"😡": 0.8, "bad": 0.1, "badservice": 5})
+    found = effects(explain_texts(["bad😡service 👍"], model))
+    assert found.to_dict() == pytest.approx({"bad": 0.1, "😡": 0.8, "service": 0, "👍": 0}, abs=1e-9)
