@@ -1,11 +1,14 @@
-"""Dates as people and programs write them."""
+"""Dates as people and programs write them.
+
+The patterns decide what is a date, and pandas reads it. Left to itself, pandas takes May, T1 and 3/4 for
+dates, refuses SAS's 31JAN2024:09:30:00, and swaps day and month from one cell to the next.
+"""
 
 from __future__ import annotations
 
 import datetime
 import re
 from contextlib import suppress
-from functools import lru_cache
 
 import pandas as pd
 
@@ -50,22 +53,9 @@ def is_plain_date(text: str) -> bool:
 
 
 def _date(y: str, m: str, d: str, time: str | None) -> pd.Timestamp | None:
-    if (day := _day(y, m, d)) is not None:
-        with suppress(ValueError, OverflowError):
-            return pd.Timestamp(datetime.datetime.combine(day, _time_of_day(time or "0:00")))
-    return None
-
-
-@lru_cache(maxsize=2**14)
-def _day(y: str, m: str, d: str) -> datetime.date | None:
     month = int(m) if m.isdigit() else _MONTH_NUMBERS.get(m.lower(), 0)
     year = int(y) if len(y) == 4 else int(y) + (2000 if int(y) < 69 else 1900)  # as strptime does
-    with suppress(ValueError):
-        return datetime.date(year, month, int(d)) if len(y) > 1 and len(d) <= 2 else None
+    if len(y) > 1 and len(d) <= 2:
+        with suppress(ValueError, OverflowError):
+            return pd.Timestamp(f"{datetime.date(year, month, int(d))} {time or '00:00'}")
     return None
-
-
-@lru_cache(maxsize=2**14)
-def _time_of_day(text: str) -> datetime.time:
-    time: datetime.time = pd.Timestamp(f"2000-01-01 {text}").timetz()
-    return time

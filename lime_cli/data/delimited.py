@@ -28,6 +28,7 @@ from lime_cli.data.layout import (
 )
 from lime_cli.data.numbers import marks_shown
 from lime_cli.data.regular import RegularLines
+from lime_cli.data.signatures import SIGNATURE_BYTES, refuse_other_formats
 from lime_cli.data.table import HEAD_ROWS, Block, Cells, Table
 from lime_cli.errors import DataError
 from lime_cli.spec.sources import Source
@@ -68,6 +69,8 @@ class Delimited(Table):
     def __init__(self, source: Source, path: Path) -> None:
         super().__init__(source)
         self.path = path
+        with self._open() as file:
+            refuse_other_formats(self.title, file.read(SIGNATURE_BYTES))
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
         with closing(self._lines()) as lines:
             head = list(islice(lines, (source.header or 0) + HEAD_ROWS))
@@ -117,11 +120,13 @@ class Delimited(Table):
         columns = regular.read(places, converted, mark)
         return {name: replace(cells, decimal=mark) for name, cells in columns.items()}
 
+    def _open(self) -> Any:
+        return _OPENERS.get(self.path.suffix.lower(), open)(self.path, "rb")
+
     def _lines(self) -> Generator[str, None, None]:
         encoding = self.source.encoding or "utf-8"
-        opener = _OPENERS.get(self.path.suffix.lower(), open)
         count = 0
-        with io.TextIOWrapper(opener(self.path, "rb"), encoding, newline="") as text:
+        with io.TextIOWrapper(self._open(), encoding, newline="") as text:
             try:
                 for count, line in enumerate(text, 1):
                     yield line.removeprefix("\ufeff") if count == 1 else line

@@ -1,4 +1,4 @@
-"""Sources that store a type with each value: DataFrames, Parquet and SAS files."""
+"""Sources that store a type with each value: DataFrames and Parquet files."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def library_errors(table: Table, remedy: str) -> Iterator[None]:
         raise DataError(f"cannot read {table.title} ({str(error)[:200]}); {remedy}") from error
 
 
-def _block(frame: pd.DataFrame, names: Sequence[str], start: int) -> Block:
+def frame_block(frame: pd.DataFrame, names: Sequence[str], start: int) -> Block:
     lines = np.arange(start + 1, start + len(frame) + 1)
     return Block(lines, {name: Cells.of_series(frame[name]) for name in names})
 
@@ -44,7 +44,7 @@ class Frame(Table):
 
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
         for start in range(0, len(self.frame), self.block_rows):
-            yield _block(self.frame.iloc[start : start + self.block_rows], names, start)
+            yield frame_block(self.frame.iloc[start : start + self.block_rows], names, start)
 
 
 class Parquet(Table):
@@ -52,7 +52,9 @@ class Parquet(Table):
         super().__init__(source)
         self.path = path
         with self._open() as file:
-            self.names = list(file.schema_arrow.names)
+            stored = list(file.schema_arrow.names)
+            self._ranges = {name: ids for name, ids in _range_indexes(file) if name not in stored}
+        self.names = [*self._ranges, *stored]
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -64,40 +66,20 @@ class Parquet(Table):
             yield file
 
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
-        start = 0
+        start, stored = 0, [name for name in names if name not in self._ranges]
         with self._open() as file:
-            for batch in file.iter_batches(self.block_rows, columns=list(names), use_threads=False):
+            for batch in file.iter_batches(self.block_rows, columns=stored, use_threads=False):
                 # As floats, long integer codes with gaps would lose digits.
-                columns = {n: batch[n].to_pandas(integer_object_nulls=n not in numeric) for n in names}
-                yield _block(pd.DataFrame(columns, index=pd.RangeIndex(len(batch))), names, start)
+                columns = {n: batch[n].to_pandas(integer_object_nulls=n not in numeric) for n in stored}
+                columns |= {name: ids[start : start + len(batch)] for name, ids in self._ranges.items()}
+                yield frame_block(pd.DataFrame(columns, index=pd.RangeIndex(len(batch))), names, start)
                 start += len(batch)
 
 
-class SasFile(Table):
-    def __init__(self, source: Source, path: Path) -> None:
-        super().__init__(source)
-        self.path = path
-        self.names = list(self._read(metadataonly=True).columns)
-
-    def _read(self, **options: object) -> pd.DataFrame:
-        library = import_extra("pyreadstat", "formats", "Reading SAS files")
-        read = library.read_sas7bdat if self.path.suffix.lower() == ".sas7bdat" else library.read_xport
-        with library_errors(self, "check that it is a whole SAS file, or set `encoding`"):
-            return read(str(self.path), encoding=self.source.encoding, **options)[0]
-
-    def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
-        # Every read passes over the rows before its offset, so fewer and larger ones are faster.
-        start, size = 0, 4 * self.block_rows
-        while len(
-            frame := self._read(usecols=list(names) or self.names[:1], row_offset=start, row_limit=size)
-        ):
-            integers = [name for name in names if _holds_integers(frame[name])]
-            yield _block(frame.astype(dict.fromkeys(integers, np.int64)), names, start)
-            if len(frame) < size:
-                return
-            start += size
-
-
-def _holds_integers(values: pd.Series) -> bool:
-    """SAS stores every number as a float."""
-    return values.dtype == np.float64 and bool(((values % 1 == 0) & (values.abs() < 2**53)).all())
+def _range_indexes(file: Any) -> Iterator[tuple[str, range]]:
+    """pandas stores a named index of evenly spaced numbers only as its start, stop and step."""
+    for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] is not None:
+            ids = range(index["start"], index["stop"], index["step"])
+            if len(ids) == file.metadata.num_rows:  # or else another program has since changed the rows
+                yield str(index["name"]), ids

@@ -68,6 +68,7 @@ def declared_delimiter(head: list[str]) -> str | None:
 
 
 def likeliest_delimiter(head: list[str], header: int | None) -> str:
+    """csv.Sniffer gives up at a title, blank rows or one ragged line, and can split 1,5;2,5 at the commas."""
     fits = {delimiter: _fit(split_head(head, delimiter), header) for delimiter in DELIMITERS}
     if max(fits.values()) > (0, 0):
         return max(fits, key=fits.__getitem__)

@@ -13,7 +13,8 @@ from pathlib import Path
 import pandas as pd
 
 from lime_cli.data.delimited import Delimited
-from lime_cli.data.formats import Frame, Parquet, SasFile
+from lime_cli.data.formats import Frame, Parquet
+from lime_cli.data.sas_files import SasFile
 from lime_cli.data.table import Table
 from lime_cli.data.workbooks import Workbook
 from lime_cli.errors import DataError

@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lime_cli.data.dates import date_readings
 from lime_cli.data.layout import extent, header_line
+from lime_cli.data.numbers import readings
 from lime_cli.errors import DataError, did_you_mean, listing
 from lime_cli.rows import Bools, Ints
 from lime_cli.spec.base import InMemory, matches
@@ -104,6 +106,15 @@ class Block:
         return Block(self.lines[rows], {name: c.take(rows) for name, c in self.columns.items()}, self.faults)
 
 
+def column_hint(name: str, names: Sequence[str]) -> str:
+    """What to say of a column that is not there. A first row of data is a customer's, and is not quoted."""
+    if hint := did_you_mean(name, names):
+        return hint
+    if any(readings(cell) or date_readings(cell) or "@" in cell for cell in names):
+        return "; its header looks like a row of values, so add a line of names above it, or set `header`"
+    return f"; it has {listing(names)}"
+
+
 class Table(ABC):
     """An open source of data."""
 
@@ -140,7 +151,7 @@ class Table(ABC):
         """The header's spelling of the one column that `name` means."""
         found = matches(name, self.names)
         if not found:
-            hint = did_you_mean(name, self.names) or f"; it has {listing(self.names)}"
+            hint = column_hint(name, self.names)
             raise DataError(" ".join([f"{self.title} has no column {name}{hint}", *self.notes]))
         if len(found) > 1 or self.names.count(found[0]) > 1:
             raise DataError(f"{self.title} has more than one column named {name}; rename the others")

@@ -156,3 +156,20 @@ def test_a_pickle_is_not_taken_for_text(save):
 def test_decomposed_accents_are_kept_and_noted(save):
     read = reference(save("a,b\n1,Su\u0308d\n"))
     assert (read.frame["b"][0], "NFD" in read.notes[0]) == ("Su\u0308d", True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"name": "Ada", "x": 1}\n{"name": "Bo", "x": 2}\n', "JSON Lines"),
+        ('[\n  {\n    "name": "Ada",\n    "x": 1\n  }\n]', "JSON"),
+        ('<?xml version="1.0"?><row name="Ada"/>', "XML"),
+        (b"ARROW1\0\0Ada", "Feather"),
+        (b"PK\x03\x04Ada", "ends in .xlsx or .zip"),
+        ("Ada,1990-01-31,52000\nBo,1985-03-01,41000\n", "header looks like a row of values"),
+    ],
+)
+def test_another_kind_of_file_is_named_and_not_quoted(save, content, cause):
+    with pytest.raises(DataError, match=cause) as refused:
+        reference(save(content), {"x": Need()})
+    assert "Ada" not in str(refused.value)

@@ -118,3 +118,27 @@ def test_sas_dates_and_text(real_data, name):
     pytest.importorskip("pyreadstat")
     first = reference(real_data / "sas" / name).frame.iloc[0].tolist()
     assert first[:4] == ["a", 1.1, pd.Timestamp("2018-05-06"), pd.Timestamp("2018-05-06 10:10:10")]
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_an_id_that_parquet_stores_as_a_range(tmp_path):
+    pytest.importorskip("pyarrow")
+    frame = pd.DataFrame({"x": np.arange(600) / 2}, index=pd.RangeIndex(1000, 2200, 2, name="id"))
+    frame.to_parquet(path := tmp_path / "data.parquet")
+    asked = queries(path, {"x": Need()}, id="id", rows=[1, 600])
+    assert (list(asked.ids), list(asked.frame["x"])) == (["1000", "2198"], [0, 299.5])
+    assert reference(path, {"id": Need()}).frame["id"].tolist() == list(frame.index)
+
+
+def test_sas_formats_of_dates(tmp_path):
+    days = ["MONYY7.", "YYQ6.", "WORDDATE18.", "WEEKDATX.", "YYMMN6.", "YEAR4.", "NLDATE20.", "DATE9."]
+    seconds = ["DTMONYY7.", "E8601DZ25.", "NLDATM30.", "DTDATE9.", "DATETIME22.3"]
+    stored = dict.fromkeys([*days, "COMMA9.", "TIME8."], 23406.0) | dict.fromkeys(seconds, 23406.0 * 86400)
+    formats = {f"c{place}": name for place, name in enumerate(stored)}
+    frame = pd.DataFrame([list(stored.values())], columns=list(formats))
+    pytest.importorskip("pyreadstat").write_xport(frame, str(tmp_path / "a.xpt"), variable_format=formats)
+    read = reference(tmp_path / "a.xpt").frame.rename(columns=formats).iloc[0].to_dict()
+    assert read == dict.fromkeys(days + seconds, pd.Timestamp("2024-01-31")) | {
+        "COMMA9.": 23406,
+        "TIME8.": "06:30:06",
+    }
