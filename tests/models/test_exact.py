@@ -146,6 +146,16 @@ def test_long_paths_equal_enumeration(held):
     np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
+def test_a_split_that_repeats_along_a_path_counts_once():
+    """Symmetric trees have such paths, and so leaves that no row can reach."""
+    frame = normal_frame(500, 3)
+    tree = DecisionTreeRegressor(max_depth=6, random_state=0).fit(frame, frame.sum(axis=1))
+    tree.tree_.threshold[:] = tree.tree_.threshold.round()
+    expected = enumerated(tree.predict, frame[:25], WEIGHTS, frame[25:45], [[name] for name in frame])
+    found = shares_of(read(tree, frame), frame[:25], frame[25:45], weights=WEIGHTS)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
 def test_many_inputs_agree_with_shap():
     shap = pytest.importorskip("shap")
     frame = normal_frame(600, 60).astype(np.float32).astype(float)

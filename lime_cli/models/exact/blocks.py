@@ -20,7 +20,7 @@ HELD = -1
 # Larger blocks mean fewer look-ups for a query, but each bit doubles a table.
 _USUAL_BITS = 8
 # With more than this, a block is a single leaf, and gets no table.
-MOST_TABLE_BITS = 12
+_MOST_TABLE_BITS = 12
 
 
 class Block(NamedTuple):
@@ -30,6 +30,14 @@ class Block(NamedTuple):
     bits: tuple[int, ...]
     # For each leaf: its node, the bits of its conditions, and what they are in a row that reaches it.
     leaves: list[tuple[int, int, int]]
+
+    @property
+    def players(self) -> list[int]:
+        return sorted(set(self.owners) - {HELD})
+
+    @property
+    def is_long(self) -> bool:
+        return len(self.owners) > _MOST_TABLE_BITS
 
 
 class States:
@@ -57,7 +65,7 @@ def find_blocks(forest: Forest, owners: Sequence[int]) -> Iterator[Block]:
 
     def whole_subtree(top: int, above: Block) -> Block | None:
         first = len(above.owners)
-        room = max(_USUAL_BITS - first, int(first < MOST_TABLE_BITS))
+        room = max(_USUAL_BITS - first, int(first < _MOST_TABLE_BITS))
         inner: dict[int, int] = {}
         leaves, waiting = [], [(top, (1 << first) - 1, 0)]
         for entry in waiting:
@@ -84,11 +92,11 @@ def find_blocks(forest: Forest, owners: Sequence[int]) -> Iterator[Block]:
     while paths:
         node, path = paths.pop()
         if block := whole_subtree(node, path):
-            if set(block.owners) != {HELD}:
+            if block.players:
                 yield block
             continue
         owner = owners[split[node]]
-        players = path.owners if owner in path.owners else (*path.owners, owner)
-        bits = (*path.bits, 1 << players.index(owner))
+        on_path = path.owners if owner in path.owners else (*path.owners, owner)
+        bits = (*path.bits, 1 << on_path.index(owner))
         for side, child in enumerate(children[node]):
-            paths.append((child, Block(players, (*path.turns, 2 * split[node] + 1 - side), bits, [])))
+            paths.append((child, Block(on_path, (*path.turns, 2 * split[node] + 1 - side), bits, [])))

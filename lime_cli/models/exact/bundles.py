@@ -20,13 +20,12 @@ _MOST_BLOCKS = 64
 class Bundle:
     def __init__(self, blocks: Sequence[Block]) -> None:
         self._blocks, self._states = blocks, States(blocks)
-        self._members = np.array([_members(block) for block in blocks])  # (blocks, players of each)
+        self._members = np.array([block.players for block in blocks])  # (blocks, players of each)
         self.players, places = np.unique(self._members.T.ravel(), return_inverse=True)
         # Sums over the blocks for each player. A sparse product adds in the same order in any batch.
         self._by_player = sparse.csr_matrix((np.ones(len(places)), (places, np.arange(len(places)))))
         self._weights = np.zeros((len(blocks), 1 << len(blocks[0].owners)))  # the reference's, by state
         self._offsets = np.arange(0, self._weights.size, self._weights.shape[1])
-        self.cells = self._weights.size * self._members.shape[1]  # of the table, for each output
 
     def count(self, goes_right: Bools, weights: Floats) -> None:
         """Add some reference rows to the weight on each state. This is quicker than np.bincount."""
@@ -50,7 +49,7 @@ class Bundle:
         leaf_rows = (pattern + np.arange(0, leaves * patterns, patterns)[:, None]).ravel()
         table_rows = np.arange(self._weights.size).reshape(self._weights.shape)[home].ravel()
 
-        weights = np.bincount(leaf_rows, self._weights[home].ravel(), leaves * patterns)
+        weights = np.asarray(np.bincount(leaf_rows, self._weights[home].ravel(), leaves * patterns), float)
         shares = leaf_shares(weights.reshape(leaves, patterns))
         payouts = np.eye(self._members.shape[1])[members, None] * values[nodes, None, :, None]
         by_leaf = shares.transpose(0, 2, 1) @ payouts.reshape(*members.shape, -1)
@@ -79,13 +78,9 @@ class Bundle:
 def bundle_blocks(blocks: Iterable[Block]) -> Iterator[Bundle]:
     by_shape = defaultdict(list)
     for block in blocks:
-        by_shape[len(block.owners), len(_members(block))].append(block)
+        by_shape[len(block.owners), len(block.players)].append(block)
     for (bits, _), alike in by_shape.items():
         leaf_states = max(len(block.leaves) for block in alike) << bits
         step = min(_MOST_BLOCKS, max(1, _MOST_LEAF_STATES // leaf_states))
         for start in range(0, len(alike), step):
             yield Bundle(alike[start : start + step])
-
-
-def _members(block: Block) -> list[int]:
-    return sorted(set(block.owners) - {HELD})

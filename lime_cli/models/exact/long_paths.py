@@ -32,7 +32,7 @@ class LongPath:
         """Add some reference rows to the weight on each pattern."""
         found = self._states.find(goes_right)[0] & self._free
         self.patterns, places = np.unique(np.append(self.patterns, found), return_inverse=True)
-        self._weights = np.bincount(places, np.append(self._weights, weights))
+        self._weights = np.asarray(np.bincount(places, np.append(self._weights, weights)), float)
 
     def tabulate(self, values: Floats) -> None:
         """What each reference pattern gives each player that it breaks, by how many the query breaks."""
@@ -59,7 +59,7 @@ class LongPath:
         losses = (shares.sum(axis=1) + self._reaching) / np.maximum(sizes, 1)
         shares -= breaks * losses[:, None]
         shares[patterns & ~self._free != 0] = 0  # no mix meets a held condition that the query breaks
-        return np.multiply.outer(self._value, shares.T).take(places, axis=2)
+        return np.take(np.multiply.outer(self._value, shares.T), places, axis=2)
 
     def _unpack(self, patterns: Ints) -> Bools:
         breaks: Bools = patterns[:, None] & self._bits != 0

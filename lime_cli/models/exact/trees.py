@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from lime_cli.errors import ModelError
 from lime_cli.models.base import Model
-from lime_cli.models.exact.blocks import HELD, MOST_TABLE_BITS, Block, find_blocks
+from lime_cli.models.exact.blocks import HELD, Block, find_blocks
 from lime_cli.models.exact.bundles import Bundle, bundle_blocks
 from lime_cli.models.exact.forest import Forest
 from lime_cli.models.exact.long_paths import MOST_PLAYERS, LongPath
@@ -31,7 +30,7 @@ _FORESTS = ("sklearn.DecisionTree", "sklearn.ExtraTree", "sklearn.RandomForest")
 _MOST_NODES = 400_000
 _MOST_BLOCKS = 20_000  # a query takes one look-up in each
 _MOST_LONG_PATHS = 1000
-_MOST_LONG_PATTERNS = 300_000  # a query may have to be paired with each
+_MOST_LONG_PATTERNS = 200_000  # a query may have to be paired with each
 _MOST_TABLE_CELLS = 1 << 25
 _MOST_REFERENCE_LOOKUPS = 1_000_000_000
 
@@ -69,13 +68,11 @@ class ExactTrees:
         player_of = {name: player for player, names in enumerate(players) for name in names}
         of_column = [player_of.get(name, HELD) for name in self.example.columns]
         owners = [of_column[self.preparation.features[at].source] for at in self.forest.features]
-        blocks = list(islice(find_blocks(self.forest, owners), _MOST_BLOCKS + 1))
-        bundles = list(bundle_blocks(block for block in blocks if len(block.owners) <= MOST_TABLE_BITS))
-        long = [block for block in blocks if len(block.owners) > MOST_TABLE_BITS]
-        if not self._is_affordable(len(blocks), bundles, long, len(weights)):
+        blocks = self._affordable_blocks(owners, len(weights))
+        if blocks is None:
             return None
-        paths = list(map(LongPath, long))
-        parts: list[Bundle | LongPath] = [*bundles, *paths]
+        paths = [LongPath(block) for block in blocks if block.is_long]
+        parts: list[Bundle | LongPath] = [*bundle_blocks(b for b in blocks if not b.is_long), *paths]
         # The reference's own values of a held column are never scored, so the model need not take them.
         held = {name: column for name, column in self.example.columns.items() if name not in player_of}
         weights = weights / weights.sum()
@@ -95,14 +92,19 @@ class ExactTrees:
         """The sum of the trees: (rows, outputs)."""
         return np.vstack([self.forest.score(goes_right) for _, goes_right in self._tiles(rows)])
 
-    def _is_affordable(self, blocks: int, bundles: list[Bundle], long: list[Block], rows: int) -> bool:
-        cells = sum(bundle.cells for bundle in bundles) * len(self.forest.intercepts)
-        return (
-            blocks <= min(_MOST_BLOCKS, _MOST_REFERENCE_LOOKUPS / rows)
-            and cells <= _MOST_TABLE_CELLS
-            and len(long) <= _MOST_LONG_PATHS
-            and all(len(block.owners) <= MOST_PLAYERS for block in long)
-        )
+    def _affordable_blocks(self, owners: Sequence[int], reference_rows: int) -> list[Block] | None:
+        most_blocks = min(_MOST_BLOCKS, _MOST_REFERENCE_LOOKUPS / reference_rows)
+        blocks, cells, long_paths = [], 0, 0
+        for block in find_blocks(self.forest, owners):
+            blocks.append(block)
+            if block.is_long:
+                long_paths += 1
+            else:
+                cells += len(self.forest.intercepts) * len(block.players) << len(block.owners)
+            is_too_long = long_paths > _MOST_LONG_PATHS or len(block.owners) > MOST_PLAYERS
+            if is_too_long or len(blocks) > most_blocks or cells > _MOST_TABLE_CELLS:
+                return None
+        return blocks
 
     def _add_shares(self, parts: Sequence[Bundle | LongPath], players: int, queries: Rows) -> Floats:
         shares = np.zeros((len(self.forest.intercepts), players, queries.shape[0]))
