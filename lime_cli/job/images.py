@@ -16,6 +16,7 @@ from lime_cli.errors import import_extra
 from lime_cli.models.adapters import adapt_estimator
 from lime_cli.models.base import Model
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
+from lime_cli.models.masking import mask
 from lime_cli.plan import RunPlan
 from lime_cli.spec.base import matches
 
@@ -67,7 +68,8 @@ class _Feed:
         images = self._scaled(pixels[..., 0] if pixels.shape[3] == 1 else pixels)
         layout = str(self.reader.options.layout)
         hint = f"{_WHAT_IT_GOT[layout].format(images.shape)}; image.layout and image.channels change that"
-        with foreign_code(MODEL_FAILED, f"{hint}. {self.model.mismatch}".strip(". ")):
+        hint = f"{hint}. {self.model.mismatch}".strip(". ")
+        with foreign_code(MODEL_FAILED, hint, lambda text: mask(text, (frame[name] for name in frame))):
             if layout == "frame":
                 return self.predict(frame.assign(**{column: pd.Series(list(images), dtype=object)}))
             return self.predict(self._flat(images) if layout == "flat" else images)

@@ -45,7 +45,7 @@ def open_job(plan: RunPlan) -> Opened:
         raise plan.refuse(
             "diagnostics.samples", f"{message}; pick a few queries with data.rows or data.where"
         )
-    return Opened(job, sources.queries, [*model.notes, *sources.notes, *_notes(sources.names)])
+    return Opened(job, sources.queries, [*model.notes, *trial.notes, *sources.notes, *_notes(sources.names)])
 
 
 def _targets(plan: RunPlan, model: Model) -> dict[int, str]:

@@ -16,7 +16,7 @@ from lime_cli.data.queries import QueryFile, open_queries
 from lime_cli.data.reference import read_reference
 from lime_cli.errors import DataError, listing
 from lime_cli.job.names import Names
-from lime_cli.models.order import likelier_order
+from lime_cli.job.training import check_against_training
 from lime_cli.rows import Floats
 from lime_cli.spec.checks import size_faults
 from lime_cli.spec.options import InputGroup
@@ -55,24 +55,12 @@ class Sources:
         self.frequencies = self.weights = np.empty(0)
         frame = self._read_reference()
         self.queries = self._open_queries(frame)
-        self._check_order(frame)
+        check_against_training(names, frame)
         self.profile = self._profile(frame)
         dtypes = {
             theirs: self.dtypes[ours] for theirs, ours in names.arguments.items() if ours in self.dtypes
         }
         self.model = replace(names.model, dtypes=dtypes)
-
-    def _check_order(self, reference: pd.DataFrame) -> None:
-        given = list(self.names.arguments.values())
-        if not (self.names.model.width and set(reference).issuperset(given)):
-            return
-        if order := likelier_order(self.names.model, reference[given]):
-            key = "model.columns" if self.spec.model.columns else "input"
-            raise self.names.plan.refuse(
-                key,
-                f"the model takes its columns by position, and what it remembers of them contradicts "
-                f"the order in {key}; list them as in training, which looks like {listing(order, 100)}",
-            )
 
     def _columns(self) -> list[str]:
         return list(dict.fromkeys([*self.names.inputs, *filter(None, self.names.arguments.values())]))

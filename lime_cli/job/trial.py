@@ -1,24 +1,40 @@
-"""Trying the model on a row, before any work, to find the form in which it takes its columns."""
+"""Trying the model before any work: in which form it takes its columns, and whether it can be explained."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
 
 import numpy as np
+import pandas as pd
 
+from lime_cli.data.inputs import Interval
+from lime_cli.data.typed import frame_of
 from lime_cli.errors import DataError, ModelError
 from lime_cli.job.admission import admit
-from lime_cli.job.masking import masked
 from lime_cli.job.names import Names
 from lime_cli.job.predictor import Predictor, model_rows
-from lime_cli.job.sources import Sources
+from lime_cli.job.sources import Profile, Sources
+from lime_cli.job.steadiness import find_unsteadiness
 from lime_cli.models.base import Model
+from lime_cli.models.foreign import cause, for_logs, recorded_warnings
+from lime_cli.models.masking import mask, values_of
 from lime_cli.models.scorer import ModelScorer, find_outputs, refuse_foreign_columns
+from lime_cli.rows import Floats, Rows
 from lime_cli.setting import Batch
 
 # Rows of each file to try singly before concluding that the model accepts none.
 _TRIAL_ROWS = 25
+_TRIAL_IMAGES = 3
+_REFERENCE_ROWS = 200
+_ROWS_TO_JUDGE_LABELS = 20
+_MOST_WARNINGS = 5
+_ONLY_LABELS = (
+    "The model returned only 0 and 1. If these are classes, return a probability instead: "
+    "the number is explained as it is, whichever class predictedTarget names."
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +42,7 @@ class Trial:
     sources: Sources
     model: Model  # with its outputs known
     row: Batch | None  # one that it accepts, if there was any to try
+    notes: tuple[str, ...] = ()
 
 
 def try_model(names: Names) -> Trial:
@@ -34,9 +51,10 @@ def try_model(names: Names) -> Trial:
         try:
             trial = _try(sources)
             _check_hashed(sources)
-            return trial
         except ModelError as error:
             failures.append(error)
+        else:
+            return _examined(trial)
     raise ModelError(f"A trial prediction failed. {failures[0]}") from failures[0]
 
 
@@ -53,11 +71,10 @@ def _try(sources: Sources) -> Trial:
     for row in _candidates(sources):
         try:
             tried = find_outputs(model, model_rows(row.rows, sources.profile))
-            Predictor(ModelScorer(tried, range(len(tried.outputs))), sources.profile, False)(row.rows)
+            _predictor(tried, sources.profile)(row.rows)
             return Trial(sources, tried, row)
         except (ModelError, DataError) as error:
-            values = [row.rows.flat(name)[0] for name in row.rows.columns]
-            error.args = (masked(str(error), values),)
+            error.args = (for_logs(str(error)),)
             failures.append(error)
     if failures and isinstance(failures[0], ModelError):
         raise failures[0]
@@ -65,6 +82,61 @@ def _try(sources: Sources) -> Trial:
     if failures and not model.outputs:
         raise DataError(f"None of the first queries can be scored: {failures[0]}")
     return Trial(sources, model, None)
+
+
+def _predictor(model: Model, profile: Profile) -> Predictor:
+    return Predictor(ModelScorer(model, range(len(model.outputs))), profile, False)
+
+
+def _examined(trial: Trial) -> Trial:
+    """The trial with notes on how the model behaves on a sample. It stops a model that is not steady."""
+    model, score = trial.model, _predictor(trial.model, trial.sources.profile)
+    for rows in _samples(trial.sources, trial.row.rows) if trial.row else ():
+        try:
+            with recorded_warnings() as caught:
+                scores = score(rows)
+        except (ModelError, DataError):
+            continue
+        if fault := find_unsteadiness(score, rows, scores, is_library=model.estimator is not None):
+            raise ModelError(fault)
+        said = [
+            cause(cast(Warning, warning.message), partial(mask, columns=values_of(rows)))
+            for warning in caught
+        ]
+        notes = [f"The model warns: {text}" for text in dict.fromkeys(said)][:_MOST_WARNINGS]
+        return replace(trial, notes=(*notes, *[_ONLY_LABELS] * _gives_labels(model, scores)))
+    return trial
+
+
+def _gives_labels(model: Model, scores: Floats) -> bool:
+    is_unknown = not model.is_classifier and len(model.outputs) == 1
+    return is_unknown and len(scores) >= _ROWS_TO_JUDGE_LABELS and bool(np.isin(scores, (0, 1)).all())
+
+
+def _samples(sources: Sources, accepted: Rows) -> Iterator[Rows]:
+    """Rows like those of the run, the fullest sample first, since the model may refuse some."""
+    own = frame_of({name: accepted.flat(name) for name in accepted.columns}, 1)
+    count = _TRIAL_IMAGES if sources.spec.kind == "image" else _TRIAL_ROWS
+    queries = own[:0]
+    if sources.queries and (first := next(sources.queries.chunks(count), None)):
+        batch, causes = admit(first, sources.profile)
+        queries = frame_of({name: batch.rows.flat(name) for name in own}, len(batch))[causes == ""]
+    varied = _with_reference_inputs(own, sources.profile)
+    for parts in ([queries, varied], [varied], [queries], [own]):
+        if filled := [part for part in parts if len(part)]:
+            yield Rows.from_frame(pd.concat(filled, ignore_index=True))
+
+
+def _with_reference_inputs(own: pd.DataFrame, profile: Profile) -> pd.DataFrame:
+    """Copies of a row in which the inputs take the values of reference rows, where those are legal."""
+    count = min(len(profile.reference), _REFERENCE_ROWS) if profile.inputs else 0
+    reference = profile.reference.iloc[np.linspace(0, len(profile.reference) - 1, count, dtype=int)]
+    columns = {name: own[name].to_numpy().repeat(count) for name in own}
+    for item in profile.inputs:
+        values = reference[item.name].to_numpy()
+        values = item.legal(values) if isinstance(item, Interval) else values
+        columns[item.name] = np.where(pd.isna(values), columns[item.name], values)
+    return frame_of(columns, count)
 
 
 def _check_hashed(sources: Sources) -> None:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import OutlierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.multiclass import _ovr_decision_function
 from sklearn.utils.validation import check_is_fitted
 
 from lime_cli.errors import ModelError, UsageError, listing
 from lime_cli.models import boosters
-from lime_cli.models.base import Model, mangled
+from lime_cli.models.base import VOTES_ONLY, Model, mangled
 from lime_cli.models.catboost_models import adapt_catboost, with_catboost_columns
 from lime_cli.models.onnx_models import adapt_onnx
 from lime_cli.models.records import is_dict_vectorizer, taking_records
@@ -28,7 +31,7 @@ _USE_A_FUNCTION = "Write a function that returns the scores, and name it in mode
 
 
 def adapt(loaded: Any, source: ModelSource) -> Model:
-    model = _with_stated_columns(_adapt(loaded), tuple(source.columns))
+    model = _with_stated_columns(_adapt(boosters.with_missing(loaded, source.missing)), tuple(source.columns))
     is_traceable = model.estimator is not None and "statsmodels" not in libraries(loaded)
     return traced(model, source.categories) if is_traceable else model
 
@@ -68,15 +71,16 @@ def adapt_estimator(estimator: Any) -> Model:
     _check_usable(estimator)
     labels = tuple(map(str, getattr(estimator, "classes_", ())))
     model = Model(_describe(estimator), getattr(estimator, "predict", np.asarray), estimator, outputs=labels)
+    last = _last_step(estimator)
+    if labels and getattr(last, "objective", None) == "binary:logitraw":  # its predict_proba gives none
+        margins = replace(model, predict=partial(estimator.predict, output_margin=True))
+        return margins.with_both_signs(labels).as_decision_function()
     if hasattr(estimator, "predict_proba"):
         return replace(model, predict=estimator.predict_proba, is_classifier=True if labels else None)
     if hasattr(estimator, "decision_function"):
-        note = "The model gives no probabilities, so its decision function is explained, on its own scale."
-        predict = _decision_scores(estimator, len(labels))
-        return replace(model, predict=predict, is_classifier=False, notes=(note,))
+        return _on_decision_function(replace(model, predict=estimator.decision_function))
     if labels:
-        note = "The model gives only a class, so the score is 1 where it predicts the target and 0 elsewhere."
-        return replace(model, predict=_votes(estimator), is_classifier=False, notes=(note,))
+        return replace(model, predict=_votes(estimator), is_classifier=False, notes=(VOTES_ONLY,))
     return replace(model, is_classifier=False)
 
 
@@ -85,7 +89,7 @@ def _check_usable(estimator: Any) -> None:
     name = type(last).__name__
     if type(last).__module__.startswith("sklearn.cluster"):
         raise ModelError(f"{name} numbers its clusters, and the numbers are not scores. {_USE_A_FUNCTION}")
-    if _is_unfitted(last):
+    if _is_unfitted(last) and not _is_threshold_on_fitted(last):
         raise ModelError(f"The {name} has not been fitted; save it after calling fit")
     if any(np.ndim(label) for label in getattr(estimator, "classes_", ())):
         raise ModelError(f"The {name} classifies several targets at once. {_USE_A_FUNCTION}")
@@ -100,12 +104,38 @@ def _is_unfitted(estimator: Any) -> bool:
     return False
 
 
-def _decision_scores(estimator: Any, classes: int) -> Callable[[Any], Any]:
-    def predict(inputs: Any) -> Any:
-        scores = estimator.decision_function(inputs)
-        return np.column_stack([-scores, scores]) if classes == 2 and scores.ndim == 1 else scores
+def _is_threshold_on_fitted(estimator: Any) -> bool:
+    """A fixed threshold needs no fitting of its own."""
+    name = type(estimator).__name__
+    return name == "FixedThresholdClassifier" and not _is_unfitted(_last_step(estimator.estimator))
 
-    return predict
+
+def _on_decision_function(model: Model) -> Model:
+    deciding, classes = _deciding(model.estimator), len(model.outputs)
+    if isinstance(deciding, OutlierMixin):
+        return model.as_outlier_detector()
+    if classes == 2:
+        return model.with_both_signs(model.outputs).as_decision_function()
+    if not classes or getattr(deciding, "decision_function_shape", None) != "ovo":
+        return model.as_decision_function()
+
+    def predict(inputs: Any) -> Any:
+        """From a score for each pair of classes to one for each class, as the machine itself would go."""
+        pairs = model.predict(inputs)
+        return _ovr_decision_function(pairs < 0, -pairs, classes)
+
+    return replace(model, predict=predict).as_decision_function()
+
+
+def _deciding(estimator: Any) -> Any:
+    """The estimator whose decision function is passed on as the model's."""
+    last = _last_step(estimator)
+    if type(last).__name__ == "FrozenEstimator":
+        return _deciding(last.estimator)
+    for name in ("best_estimator_", "final_estimator_", "estimator_"):
+        if hasattr(last, name) and not isinstance(last, OutlierMixin):
+            return _deciding(getattr(last, name))
+    return last
 
 
 def _votes(estimator: Any) -> Callable[[Any], Any]:
@@ -142,11 +172,18 @@ def _with_columns(model: Model) -> Model:
     if "lightgbm" in libraries(entry):
         return boosters.with_lightgbm_columns(model, entry.booster_)
     for holder in (model.estimator, entry):
-        if (names := getattr(holder, "feature_names_in_", None)) is not None:
-            return replace(model, columns=tuple(map(str, names)))
+        if names := _own_names(holder):
+            return replace(model, columns=names)
     if width := getattr(entry, "n_features_in_", None):
         return replace(model, width=int(width), predict=lambda frame: predict(_array(frame)))
     return _with_unknown_columns(model)
+
+
+def _own_names(estimator: Any) -> tuple[str, ...]:
+    """Empty if it was trained on an array, for which category_encoders and interpret make up names."""
+    names = list(getattr(estimator, "feature_names_in_", ()))
+    made_up = (list(range(len(names))), [f"feature_{at:04}" for at in range(len(names))])
+    return () if names in made_up else tuple(map(str, names))
 
 
 def _with_unknown_columns(model: Model) -> Model:

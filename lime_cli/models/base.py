@@ -13,6 +13,7 @@ import pandas as pd
 from lime_cli.rows import Floats, Rows
 
 UNSEEN_LEVEL = "a level that no model was trained on"
+VOTES_ONLY = "The model gives only a class, so the score is 1 where it predicts the target and 0 elsewhere."
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +45,14 @@ class Model:
     hashed: frozenset[str | int] = frozenset()
     # Columns that it was trained beside but never reads, such as an id that a ColumnTransformer drops.
     unused: frozenset[str] = frozenset()
+    # An XGBoost model that does not record which value stood for missing, and has not been told.
+    forgot_missing: bool = False
     # Class labels or output names, as text. Empty for a regressor or a function until it has been tried.
     outputs: tuple[str, ...] = ()
     # None where it cannot be known, as for a function.
     is_classifier: bool | None = None
+    # The output that any other label than a class means, for a model that may as well be a regressor.
+    usual_output: int | None = None
     # Its outputs are -1 for how unusual a row is, and 1 for how usual.
     is_outlier_detector: bool = False
     notes: tuple[str, ...] = ()
@@ -73,6 +78,23 @@ class Model:
             return np.column_stack([1 - second, second])
 
         return replace(self, predict=predict, outputs=labels, is_classifier=True)
+
+    def with_both_signs(self, labels: tuple[str, ...]) -> Model:
+        """This model's one score speaks for the second class, and its negative for the first."""
+
+        def predict(frame: pd.DataFrame) -> Floats:
+            second = np.asarray(self.predict(frame), dtype=np.float64)
+            return np.column_stack([-second, second]) if second.size == len(second) else second
+
+        return replace(self, predict=predict, outputs=labels, is_classifier=False)
+
+    def as_decision_function(self) -> Model:
+        note = "The model gives no probabilities, so its decision function is explained, on its own scale."
+        return replace(self, is_classifier=False, notes=(*self.notes, note))
+
+    def as_outlier_detector(self) -> Model:
+        """The detector whose one score, as in scikit-learn, is higher for a more usual row."""
+        return replace(self.with_both_signs(("-1", "1")), is_outlier_detector=True)
 
     def respell(self, names: Iterable[str]) -> Model:
         """This model with the data's names for the columns that its library renamed."""

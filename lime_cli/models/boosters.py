@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from lime_cli.models.base import Model
+from lime_cli.errors import UsageError
+from lime_cli.models.base import VOTES_ONLY, Model
+from lime_cli.models.settings import libraries
 
 
 def adapt_xgboost(booster: Any) -> Model:
@@ -21,9 +25,8 @@ def adapt_xgboost(booster: Any) -> Model:
     names = tuple(booster.feature_names or ()) or None
 
     def predict(frame: pd.DataFrame) -> Any:
-        matrix = xgboost.DMatrix(
-            frame if names else frame.to_numpy(float), enable_categorical=True, nthread=1
-        )
+        data, missing = frame if names else frame.to_numpy(float), getattr(booster, "missing", np.nan)
+        matrix = xgboost.DMatrix(data, missing=missing, enable_categorical=True, nthread=1)
         if objective == "multi:softmax":  # its own prediction is the number of a class
             return softmax(booster.predict(matrix, output_margin=True), axis=1)
         return booster.predict(matrix)
@@ -33,9 +36,46 @@ def adapt_xgboost(booster: Any) -> Model:
     if booster.attr("best_iteration") not in (None, str(booster.num_boosted_rounds() - 1)):
         note = "The Booster is scored with all its trees, as by its own predict, not to its best iteration."
         model = replace(model, notes=(note,))
+    if objective.startswith("multi:"):
+        return _numbered_classes(model, int(sizes["num_class"]))
+    if (targets := int(sizes.get("num_target", 1))) > 1:
+        return _numbered_classes(model, targets) if objective == "binary:logistic" else model
+    return _with_two_classes(model, objective)
+
+
+def _with_two_classes(model: Model, objective: str) -> Model:
     if objective == "binary:logistic":
-        return _numbered_classes(model, int(sizes.get("num_target", 1)))
-    return _numbered_classes(model, int(sizes["num_class"])) if objective.startswith("multi:") else model
+        return model.as_two_classes()
+    if objective == "reg:logistic":  # it is used for classes and for rates alike
+        return replace(model.as_two_classes(), usual_output=1)
+    if objective == "binary:hinge":
+        return replace(model.as_two_classes(), is_classifier=False, notes=(*model.notes, VOTES_ONLY))
+    if objective == "binary:logitraw":
+        return model.with_both_signs(("0", "1")).as_decision_function()
+    return model
+
+
+def with_missing(loaded: Any, missing: float | str | None) -> Any:
+    """XGBoost's own files, and a Booster, do not record the value that stood for missing in training."""
+    if missing is not None:
+        if "xgboost" not in libraries(loaded):
+            raise UsageError(
+                "model.missing is for an XGBoost model on its own, and has no effect here; remove it"
+            )
+        loaded.missing = float(missing)  # where the wrappers keep it
+    return loaded
+
+
+def likely_missing_code(estimator: Any, reference: pd.DataFrame) -> float | None:
+    """A code such as -999, if the trees learnt from missing values and the reference has no other kind."""
+    lowest = reference.select_dtypes(float).min()
+    codes = [code for code in lowest if re.fullmatch(r"-9{2,}\.0", str(code))]
+    if not codes or reference.isna().any(axis=None):
+        return None
+    booster = estimator.get_booster() if hasattr(estimator, "get_booster") else estimator
+    # Without missing values in training, every split sends them the same way.
+    splits = re.findall(r"<[^\]]*\] yes=(\d+),no=\d+,missing=(\d+)", "".join(booster.get_dump()))
+    return float(min(codes)) if len({yes == missing for yes, missing in splits}) > 1 else None
 
 
 def adapt_lightgbm(booster: Any) -> Model:

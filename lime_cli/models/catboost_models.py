@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -27,18 +28,31 @@ _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 
 
 def adapt_catboost(estimator: Any) -> Model:
+    import catboost
+
     if not estimator.is_fitted():
         raise ModelError("The CatBoost model has not been fitted; save it after calling fit")
-    loss = estimator.get_all_params().get("loss_function", "")
+    loss = _loss(estimator)
     labels = tuple(map(str, estimator.classes_))
     classifies = loss.startswith(_CLASSIFIERS) or bool(labels)
     # A file does not say which class saved it, so each loss gets the scale that its estimator would give.
     scale = "Exponent" if loss.startswith(("Poisson", "Tweedie")) else "RawFormulaVal"
     scale = "Probability" if classifies else loss if loss == "RMSEWithUncertainty" else scale
-    predict = partial(estimator.predict, prediction_type=scale)
+    # A ranker's own predict takes no scale.
+    own = partial(catboost.CatBoost.predict, estimator, thread_count=1)
+    predict = partial(
+        own if isinstance(estimator, catboost.CatBoostRanker) else estimator.predict, prediction_type=scale
+    )
     outputs = labels or (("0", "1") if classifies else ())
     model = Model("CatBoost model", predict, estimator, outputs=outputs, is_classifier=classifies)
     return with_catboost_columns(model, estimator)
+
+
+def _loss(estimator: Any) -> str:
+    metadata = estimator.get_metadata()
+    if "params" in metadata:
+        return str(estimator.get_all_params().get("loss_function", ""))
+    return str(json.loads(metadata.get("loss_function", "{}")).get("type", ""))  # a sum of models
 
 
 def with_catboost_columns(model: Model, estimator: Any) -> Model:

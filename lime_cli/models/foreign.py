@@ -7,7 +7,7 @@ import re
 import threading
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 
@@ -15,8 +15,9 @@ from lime_cli.errors import LimeError, ModelError
 
 # A global that marks the user's own modules, whose line numbers are worth showing.
 USER_MODULE = "__lime_cli_user_module__"
-# What follows these words in a message is the model's own text, which may quote a customer's values.
 MODEL_FAILED = "The model failed"
+# What follows these words in a message is the model's own text with the customer's values left in.
+_IN_FULL = " In full: "
 _LONGEST_CAUSE = 240
 # The clock time and the C++ source line with which XGBoost and CatBoost begin a message.
 _NATIVE_PREFIX = re.compile(r"^(\[\d\d:\d\d:\d\d\] )?\S+\.(cc|cpp|h):\d+: ")
@@ -48,23 +49,44 @@ _SILENCE = _Silence()
 
 
 @contextmanager
-def foreign_code(failure: str, hint: str = "") -> Iterator[None]:
-    """Keep its prints and warnings off the console, and turn what it raises into a ModelError."""
+def foreign_code(failure: str, hint: str = "", mask: Callable[[str], str] = str) -> Iterator[None]:
+    """Keep its prints and warnings off the console, and turn what it raises into a ModelError.
+
+    `mask` takes a customer's values out of its words. They then follow in full, for `for_logs` to cut off.
+    """
     try:
         with _SILENCE:
             yield
     except LimeError:
         raise
     except (Exception, SystemExit) as error:
-        message = f"{failure}: {cause(error)}"
-        raise ModelError(f"{message.rstrip('.')}. {hint}" if hint else message) from error
+        masked, full = cause(error, mask), cause(error)
+        message = f"{failure}: {masked.rstrip('.')}. {hint}" if hint else f"{failure}: {masked}"
+        raise ModelError(message if masked == full else f"{message.rstrip('.')}.{_IN_FULL}{full}") from error
 
 
-def cause(error: BaseException) -> str:
+def for_logs(message: str) -> str:
+    return message.partition(_IN_FULL)[0]
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[warnings.WarningMessage]]:
+    """The warnings that foreign code raises meanwhile, but for those that Python shows only to developers."""
+    with _SILENCE, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for category in (DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning):
+            warnings.simplefilter("ignore", category)
+        # LightGBM makes up names for an array, and scikit-learn then misses them in every call.
+        warnings.filterwarnings("ignore", "X does not have valid feature names, but LGBM")
+        yield caught
+
+
+def cause(error: BaseException, mask: Callable[[str], str] = str) -> str:
     """An exception in one short line, with its place if it came through the user's code."""
-    # The second line often names the column.
-    lines = str(error).partition("Stack trace:")[0].strip().splitlines()[:2]
-    line = _NATIVE_PREFIX.sub("", " ".join(map(str.strip, lines)).strip())
+    # Masked first, since a value that has been cut in two would not be found.
+    text = _NATIVE_PREFIX.sub("", str(error).partition("Stack trace:")[0].strip())
+    lines = filter(None, map(str.strip, mask(text).splitlines()))
+    line = " ".join(list(lines)[:3])  # the column is often named below the first line
     if len(line) > _LONGEST_CAUSE:
         line = line[:_LONGEST_CAUSE] + "..."
     places = [

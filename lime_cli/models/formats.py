@@ -14,6 +14,7 @@ from typing import Any
 from lime_cli.errors import ModelError, UsageError, import_extra, listing
 from lime_cli.models.pickles import unpickle
 
+XGBOOST_STARTS = (b"{", b"binf")
 _REFUSED = {
     b"version https://git-lfs": "is a Git LFS pointer, not the model itself; run: git lfs pull",
     b"\x89HDF": "is an HDF5 file; load it in a function (model.code and model.function)",
@@ -33,7 +34,7 @@ def open_file(name: str, content: bytes, code: ModuleType | None, trusted: Seque
         return _lightgbm(content)
     if content.startswith(b"{") and (b'"features_info"' in content):
         return _catboost_json(content)
-    if content.startswith((b"{", b"binf")):
+    if content.startswith(XGBOOST_STARTS):
         return _xgboost(content)
     if content.startswith(b"\x08"):  # the first field of an ONNX model, and no pickle opcode
         return import_extra("onnx", "formats", "An ONNX model").load_model_from_string(content)

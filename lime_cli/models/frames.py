@@ -35,8 +35,9 @@ def _build_column(model: Model, key: str | int, name: str, rows: Rows) -> Any:
     if key in model.categorical:
         return _categorical(column, shape, model.categorical[key])
     if isinstance(column, Numbers):
-        usual = np.dtype(np.int64 if column.whole else np.float64)
-        return _spread(as_trained(column.values, usual if dtype is None else dtype), shape)
+        if dtype is None or dtype.kind == "M":
+            dtype = np.dtype(np.int64 if column.whole else np.float64)
+        return _spread(as_trained(column.values, dtype), shape)
     used = _without_unused(column)
     if key in model.numeric and _kind(used.levels) == "string":
         return _spread(_as_numbers(key, used.levels)[used.codes], shape)
@@ -47,7 +48,7 @@ def _build_column(model: Model, key: str | int, name: str, rows: Rows) -> Any:
         with suppress(ValueError):  # a date that does not fit keeps its own resolution
             unit = np.datetime_data(dtype if dtype is not None and dtype.kind == "M" else _USUAL_DATES)[0]
             levels = pd.Series(levels.array.as_unit(unit, round_ok=False))
-    elif dtype is not None and levels.dtype.kind in "fi":
+    elif dtype is not None and dtype.kind != "M" and levels.dtype.kind in "fi":
         levels = pd.Series(as_trained(levels.to_numpy(), dtype))
     return pd.Series(levels.array.take(_spread(used.codes, shape)), dtype=levels.dtype, copy=False)
 
@@ -68,15 +69,13 @@ def as_trained(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     with np.errstate(invalid="ignore", over="ignore"):
         if dtype.kind == "f":
             return values.astype(dtype, copy=False)
-        # With blanks, small integers become float32: a wider type would change the other rows' arithmetic.
-        for wider in (dtype, np.int64, np.result_type(dtype, np.float32)) if dtype.kind in "iu" else ():
-            if ((cast := values.astype(wider)) == values).all() or _only_blanks_differ(cast, values):
+        for integer in (dtype, np.int64):
+            if ((cast := values.astype(integer)) == values).all():
                 return cast
+        # With blanks, small integers become float32: a wider type would change the other rows' arithmetic.
+        if dtype.itemsize < 4 and np.array_equal(np.rint(values, dtype=np.float32), values, equal_nan=True):
+            return values.astype(np.float32)
     return values
-
-
-def _only_blanks_differ(cast: NDArray[Any], values: NDArray[Any]) -> bool:
-    return cast.dtype == np.float32 and np.array_equal(np.rint(cast), values, equal_nan=True)
 
 
 def _spread(grid: NDArray[Any], shape: Shape) -> NDArray[Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
@@ -17,8 +18,8 @@ from lime_cli.models.adapters import adapt
 from lime_cli.models.base import Model
 from lime_cli.models.categories import with_stated_categories
 from lime_cli.models.foreign import foreign_code
-from lime_cli.models.formats import open_file
-from lime_cli.models.settings import private_copy, settle
+from lime_cli.models.formats import XGBOOST_STARTS, open_file
+from lime_cli.models.settings import libraries, private_copy, settle
 from lime_cli.models.user_code import UserCode
 from lime_cli.models.versions import mismatch
 from lime_cli.spec.base import InMemory
@@ -45,11 +46,14 @@ class StoredModel:
 
     def load(self) -> Model:
         differs = mismatch(self.content) if self.content else ""
-        with _LOADING:
+        with _LOADING, self.code.without_namesakes() if self.code else nullcontext():
             loaded = self._open(differs)
         with foreign_code("Cannot use the model", differs):
             model = adapt(loaded, self.source)
         model = replace(with_stated_categories(model, self.source.categories), dtypes=self.dtypes)
+        if "xgboost" in libraries(loaded) and self.source.missing is None:
+            is_own_file = (self.content or b"").startswith(XGBOOST_STARTS)
+            model = replace(model, forgot_missing=is_own_file or not hasattr(loaded, "missing"))
         return replace(model, mismatch=differs, notes=(*model.notes, differs)) if differs else model
 
     def _open(self, differs: str) -> Any:

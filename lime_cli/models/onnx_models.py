@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -10,30 +11,37 @@ import pandas as pd
 
 from lime_cli.errors import ModelError, import_extra
 from lime_cli.models.base import Model
+from lime_cli.models.onnx_graphs import class_labels, encoded_tensors, gives_margins
+
+# ONNX Runtime reports to Microsoft unless this is set before it starts, whoever imports it.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}
-_ENCODERS = {"OneHotEncoder", "LabelEncoder", "CategoryMapper"}
-_MOVERS = {"Concat", "Gather", "ArrayFeatureExtractor", "Reshape", "Cast", "Identity", "Imputer"}
 
 
 def adapt_onnx(proto: Any) -> Model:
-    labels = _class_labels(proto.graph)
     session = _session(proto)
     inputs = session.get_inputs()
     if any(len(given.shape) > 2 for given in inputs):
         raise ModelError(
             "The ONNX model takes more than a table. Prepare its input in a function (model.function)"
         )
-    output = _score_output(session.get_outputs())
+    label = next((output.name for output in session.get_outputs() if not _is_score(output)), None)
+    labels = class_labels(proto.graph, label)
+    scores = _score_outputs(session.get_outputs(), len(labels))
+    is_margin = bool(labels) and gives_margins(proto.graph)
     blank = "nan" if any(b"nan" in a.strings for node in proto.graph.node for a in node.attribute) else ""
 
     def run(frame: pd.DataFrame) -> Any:
         parts = [frame] if len(inputs) == 1 else [frame.iloc[:, [at]] for at in range(len(inputs))]
         feed = {given.name: _tensor(part, given, blank) for given, part in zip(inputs, parts, strict=True)}
-        scores = session.run([output], feed)[0]
-        if isinstance(scores, list):  # ZipMap gives a dictionary for each row
-            return [[row[label] for label in labels] for row in scores]
-        return scores
+        table = np.column_stack([_as_array(result, labels) for result in session.run(scores, feed)])
+        if not (is_margin and len(labels) == 2):
+            return table
+        margin = table[:, -1]
+        if label:  # exporters disagree about which class a positive margin favours
+            margin = np.abs(margin) * np.where(session.run([label], feed)[0].ravel() == labels[1], 1, -1)
+        return np.column_stack([-margin, margin])
 
     def predict(frame: pd.DataFrame) -> Any:
         if inputs[0].shape[:1] != [1]:
@@ -42,11 +50,16 @@ def adapt_onnx(proto: Any) -> Model:
 
     outputs = tuple(map(str, labels))
     model = Model("ONNX model", predict, outputs=outputs, is_classifier=bool(labels) or None)
-    return _with_columns(model, inputs, _encoded(proto.graph))
+    if is_margin:
+        model = model.as_decision_function()
+    elif label and not labels and scores == ["scores"]:  # how scikit-learn's outlier detectors are exported
+        model = model.as_outlier_detector()
+    return _with_columns(model, inputs, encoded_tensors(proto.graph))
 
 
 def _session(proto: Any) -> Any:
     runtime = import_extra("onnxruntime", "formats", "An ONNX model")
+    runtime.disable_telemetry_events()  # for Windows, and for a runtime that had already started
     options = runtime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # errors reach us as exceptions
@@ -66,32 +79,25 @@ def _with_columns(model: Model, inputs: list[Any], encoded: set[str]) -> Model:
     return replace(model, columns=tuple(given.name for given in inputs), levels=levels, mangles_names=True)
 
 
-def _encoded(graph: Any) -> set[str]:
-    """The tensors whose values reach an encoder of levels unchanged. Nodes stand in the order of the flow."""
-    found: set[str] = set()
-    for node in reversed(graph.node):
-        if node.op_type in _ENCODERS or (node.op_type in _MOVERS and found.intersection(node.output)):
-            found.update(node.input)
-    return found
+def _is_score(output: Any) -> bool:
+    return "float" in output.type or "double" in output.type
 
 
-def _class_labels(graph: Any) -> list[Any]:
-    """The labels nearest to the output, since the members of an ensemble know the classes by number."""
-    to_array = import_extra("onnx.numpy_helper", "formats", "An ONNX model").to_array
-    found = [to_array(tensor).tolist() for tensor in graph.initializer if tensor.name == "classes"]
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.name.startswith("classlabels_"):
-                labels = [label.decode() for label in attribute.strings] or list(attribute.ints)
-                found.insert(0 if node.op_type == "ZipMap" else len(found), labels)
-    return next(filter(None, found), [])
-
-
-def _score_output(outputs: list[Any]) -> str:
-    scores = [output.name for output in outputs if "float" in output.type or "double" in output.type]
+def _score_outputs(outputs: list[Any], classes: int) -> list[str]:
+    scores = list(filter(_is_score, outputs))
     if not scores:
         raise ModelError("The ONNX model returns labels only. Export it with its probabilities")
-    return str(next((name for name in scores if "prob" in name.lower()), scores[0]))
+    names = [output.name for output in scores]
+    if len(scores) == classes and all(len(output.shape) == 1 for output in scores):  # one for each class
+        return names
+    return [next((name for name in names if "prob" in name.lower()), names[0])]
+
+
+def _as_array(result: Any, labels: list[Any]) -> Any:
+    """ZipMap gives a dictionary for each row."""
+    return (
+        np.array([[row[label] for label in labels] for row in result]) if isinstance(result, list) else result
+    )
 
 
 def _tensor(part: pd.DataFrame, given: Any, blank: str) -> Any:

@@ -6,13 +6,17 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import joblib
+from joblib.numpy_pickle import NumpyUnpickler
 
 from lime_cli.errors import ModelError
 from lime_cli.models.foreign import USER_MODULE
+from lime_cli.models.user_code import is_installed, is_users
 
 _SCRIPT = "__main__"
 # statsmodels evaluates a formula again as it loads, and looks for the functions that it calls here.
@@ -39,18 +43,42 @@ def unpickle(content: bytes, code: ModuleType | None) -> Any:
             del sys.modules[name]
 
 
-def _load(content: bytes, code: ModuleType | None) -> Any:
+def _load(content: bytes, code: ModuleType | None, has_lent: bool = False) -> Any:
     try:
-        return joblib.load(io.BytesIO(content))
+        with _preferring(code):
+            return joblib.load(io.BytesIO(content))
     except Exception as error:
-        if _FORMULA_HOME not in sys.modules or not isinstance(error.__cause__, NameError):
+        if has_lent or _FORMULA_HOME not in sys.modules or not isinstance(error.__cause__, NameError):
             raise
         if code is None:
             raise ModelError(
                 "The formula calls a function of your own; set model.code to a Python file that defines it"
             ) from error
     with _lending(code, sys.modules[_FORMULA_HOME]):
-        return _load(content, None)
+        return _load(content, code, has_lent=True)
+
+
+@contextmanager
+def _preferring(code: ModuleType | None) -> Iterator[None]:
+    """What `code` defines comes from it, even if another module of the pickled name can be imported."""
+    usual = NumpyUnpickler.find_class
+
+    def find_class(unpickler: Any, module: str, name: str) -> Any:
+        if USER_MODULE in getattr(sys.modules.get(module), "__dict__", ()):  # a file that `code` imports
+            return usual(unpickler, module, name)
+        outermost = name.partition(".")[0]
+        is_namesake = code is not None and module == Path(str(code.__file__)).stem
+        if is_users(getattr(code, outermost, None)) and (is_namesake or not is_installed(module)):
+            return attrgetter(name)(code)
+        if is_namesake and not is_installed(module):
+            return attrgetter(name)(_stand_in(module, code))
+        return usual(unpickler, module, name)
+
+    NumpyUnpickler.find_class = find_class  # joblib.load takes no unpickler of ours
+    try:
+        yield
+    finally:
+        NumpyUnpickler.find_class = usual
 
 
 @contextmanager

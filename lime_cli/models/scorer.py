@@ -12,6 +12,7 @@ from lime_cli.errors import DataError, ModelError, did_you_mean
 from lime_cli.models.base import UNSEEN_LEVEL, Model
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.models.frames import build_frame
+from lime_cli.models.masking import mask, values_of
 from lime_cli.rows import Codes, Floats, Rows
 
 _ROUNDING = 1e-4  # how far float32 arithmetic may push a probability past 0 or 1
@@ -63,7 +64,7 @@ def _predict(model: Model, rows: Rows) -> tuple[Floats, tuple[str, ...]]:
     _check_categorical(model, rows)
     frame = build_frame(model, rows)
     index = frame.index
-    with foreign_code(MODEL_FAILED, model.mismatch):
+    with foreign_code(MODEL_FAILED, model.mismatch, lambda text: mask(text, values_of(rows))):
         result = model.predict(frame)
     if isinstance(result, pd.Series | pd.DataFrame) and _is_shuffled(result.index, index):
         result = result.sort_index()

@@ -12,8 +12,7 @@ from lime_cli.errors import ModelError
 from lime_cli.models.foreign import foreign_code
 
 _LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
-# A support vector machine's scores come for each class only with "ovr"; its predictions do not change.
-_SETTINGS = {"n_jobs": 1, "verbose": 0, "decision_function_shape": "ovr"}
+_SETTINGS = {"n_jobs": 1, "verbose": 0}  # none that could change a prediction
 
 
 def libraries(value: object) -> set[str]:

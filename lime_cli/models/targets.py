@@ -18,6 +18,15 @@ def choose_targets(model: Model, wanted: Sequence[str]) -> list[tuple[int, str]]
         if len(wanted) > 1:
             raise UsageError("The model has one output, so predictedTarget takes one label")
         return [(0, wanted[0] if wanted else model.outputs[0])]
+    if model.usual_output is not None and len(wanted) < 2:
+        label = wanted[0] if wanted else "Prediction"
+        if not any(_readings(label, model.outputs)):
+            return [(model.usual_output, label)]
+    if model.is_outlier_detector and not (wanted and set(map(_plain, wanted)).issubset(model.outputs)):
+        raise UsageError(
+            "The model detects outliers. Set predictedTarget to -1 for how unusual a row is, "
+            "or 1 for how usual"
+        )
     if not wanted:
         raise UsageError(
             f"Set predictedTarget to one or more of the model's {noun}: {listing(model.outputs)}"

@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from lime_cli.models.base import Model
 from lime_cli.models.categories import lightgbm_categories, xgboost_categories
+from lime_cli.models.encoders import boosting_machine_levels, category_encoder_levels, untouched_columns
 from lime_cli.models.records import is_dict_vectorizer, record_levels
 from lime_cli.models.settings import libraries
 from lime_cli.spec.base import matches
@@ -41,7 +42,9 @@ def wrapped(estimator: Any) -> list[Any]:
     """The estimators inside a search, calibration, voting or similar wrapper. Empty for anything else."""
     for kind in type(estimator).__mro__:
         if kind.__name__ in _WRAPPERS:
-            inner = getattr(estimator, _WRAPPERS[kind.__name__])
+            name = _WRAPPERS[kind.__name__]
+            # A fixed threshold may stand on an estimator that was fitted beforehand.
+            inner = getattr(estimator, name if hasattr(estimator, name) else "estimator")
             return inner if isinstance(inner, list) else [inner]
     return []
 
@@ -60,7 +63,9 @@ def traced(model: Model, stated_categorical: Collection[str]) -> Model:
     for step in _steps(model.estimator):
         if is_dict_vectorizer(step):
             sure.update(record_levels(step))
-        elif isinstance(step, ColumnTransformer) or hasattr(step, "categories_"):
+        elif (
+            isinstance(step, ColumnTransformer) or hasattr(step, "categories_") or _is_category_encoder(step)
+        ):
             later.follow(step, list(getattr(step, "feature_names_in_", ())))
     # A user's step may have made the levels from other values, but not their padding.
     sure.update({name: known for name, known in later.levels.items() if any(map(_is_padded, known))})
@@ -79,6 +84,10 @@ def _steps(estimator: Any) -> list[Any]:
     """The estimators inside any pipelines and wrappers."""
     inner = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else wrapped(estimator)
     return [step for part in inner for step in _steps(part)] or [estimator]
+
+
+def _is_category_encoder(step: Any) -> bool:
+    return "category_encoders" in libraries(step) and hasattr(step, "cols")
 
 
 def _is_padded(level: object) -> bool:
@@ -135,6 +144,13 @@ class Trace:
             return _kept(sources, ~pd.isna(step.statistics_) | step.keep_empty_features)
         if isinstance(step, SelectorMixin):
             return _kept(sources, step.get_support())
+        if _is_category_encoder(step):
+            self._learn(sources, category_encoder_levels(step))
+            return [None if at is None else _at(sources, at) for at in untouched_columns(step)]
+        self._estimator(step, sources)
+        return []
+
+    def _estimator(self, step: Any, sources: Sources) -> None:
         owners = libraries(step)
         if "xgboost" in owners or "lightgbm" in owners:
             self.boosted.update(sources)
@@ -144,10 +160,11 @@ class Trace:
             self._lightgbm(getattr(step, "booster_", step), sources)
         elif "catboost" in owners:  # it keeps only hashes of its levels
             self._learn(sources, dict.fromkeys(step.get_cat_feature_indices(), ()))
+        elif "interpret" in owners and hasattr(step, "bins_"):
+            self._learn(sources, boosting_machine_levels(step))
         elif type(step).__module__.startswith("sklearn."):
             self._learn(sources, dict(enumerate(getattr(step, "categories_", ()))))
             self.follow(getattr(step, "_preprocessor", None), sources)  # histogram boosting's own encoder
-        return []
 
     def _xgboost(self, booster: Any, sources: Sources) -> None:
         flags = [at for at, kind in enumerate(booster.feature_types or ()) if kind == "i"]

@@ -6,9 +6,10 @@ import ast
 import hashlib
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
@@ -55,9 +56,19 @@ class UserCode(MetaPathFinder, Loader):
         joined = repr(sorted(hashes.items())).encode()
         return hashes[_MAIN] if len(hashes) == 1 else hashlib.sha256(joined).hexdigest()
 
+    @contextmanager
+    def without_namesakes(self) -> Iterator[None]:
+        """Meanwhile, set aside any modules of these names that a calling program has imported."""
+        _forget_earlier_code()
+        names = [name for name in self.modules if name in sys.modules and not is_installed(name)]
+        namesakes = {name: sys.modules.pop(name) for name in names}
+        try:
+            yield
+        finally:
+            sys.modules.update(namesakes)
+
     def run(self) -> ModuleType:
         """Import the file afresh. The finder stays, for imports inside functions."""
-        _forget_earlier_code()
         sys.meta_path.insert(0, self)
         module = sys.modules[_MAIN] = module_from_spec(ModuleSpec(_MAIN, self))
         self.exec_module(module)
@@ -71,6 +82,20 @@ class UserCode(MetaPathFinder, Loader):
         file = self.modules[module.__name__]
         vars(module).update({"__file__": str(file.path), USER_MODULE: True})
         exec(compile(file.text, file.path, "exec", dont_inherit=True), vars(module))
+
+
+def is_users(definition: object) -> bool:
+    """Whether a class or function was defined in the user's files, and not only imported into them."""
+    return USER_MODULE in getattr(sys.modules.get(getattr(definition, "__module__", "")), "__dict__", ())
+
+
+def is_installed(module: str) -> bool:
+    """Whether it belongs to Python or to a library, rather than to some folder on the path."""
+    top = module.partition(".")[0]
+    if top in sys.stdlib_module_names:
+        return True
+    libraries = [folder for folder in sys.path if Path(folder).name in ("site-packages", "dist-packages")]
+    return PathFinder.find_spec(top, libraries) is not None
 
 
 def _forget_earlier_code() -> None:
@@ -108,11 +133,11 @@ def _beside(folder: Path, name: str, known: Mapping[str, SourceFile]) -> SourceF
         if path.is_file():
             return SourceFile(path, path.read_bytes(), is_package=path.parent == stem)
     # As in Python, a plain folder is a package only if nothing installed has its name.
-    if stem.is_dir() and (parent or not _is_installed(name)):
+    if stem.is_dir() and (parent or not _is_importable(name)):
         return SourceFile(stem, b"", is_package=True)
     return None
 
 
-def _is_installed(name: str) -> bool:
+def _is_importable(name: str) -> bool:
     finders = (finder for finder in sys.meta_path if not isinstance(finder, UserCode))
     return any((spec := finder.find_spec(name, None)) and spec.origin for finder in finders)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 import pandas as pd
 
-from lime_cli.models.foreign import MODEL_FAILED
+from lime_cli.models.foreign import for_logs
 from lime_cli.output import answers, console
 from lime_cli.output.folder import Record
 from lime_cli.output.layout import bullets, headed, more
@@ -15,7 +14,6 @@ from lime_cli.output.summary.gathering import SUMMARY_TABLES
 from lime_cli.tables import FIDELITY, FIDELITY_SUMMARY, INFORMATION, REJECTED
 
 _MOST_ROWS = 20
-_MODELS_WORDS = re.compile(rf"({MODEL_FAILED}: \w+).*", re.DOTALL)
 
 
 def overview(tables: console.Tables, record: Record) -> str:
@@ -25,7 +23,7 @@ def overview(tables: console.Tables, record: Record) -> str:
     elif INFORMATION.name in tables:
         # This is what a nightly job logs, and the model's own words may quote a row.
         rejected = tables[REJECTED.name]
-        rejected = rejected.assign(Cause=[_MODELS_WORDS.sub(r"\1", cause) for cause in rejected["Cause"]])
+        rejected = rejected.assign(Cause=list(map(for_logs, rejected["Cause"])))
         parts += [console.information(tables), *_summary(tables), _rejections(rejected)]
         parts.append(more(rows["rejected"] - len(rejected), REJECTED.name))
     parts.append(answers.dependence(tables))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -31,7 +31,7 @@ class ModelSource(Section):
     """The types that a skops file may hold, beyond those that skops trusts."""
     columns: Some[Name] = Field(default_factory=list)
     """The columns that the model takes, in order. By default its own names, or for an array `input`."""
-    missing: float | None = None
+    missing: float | Literal["nan"] | None = None
     """The value that an XGBoost model took as missing in training, where its file does not record it."""
     categories: dict[Name, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     """Columns that the model takes as pandas categoricals but does not record, each in its training order."""

@@ -49,8 +49,10 @@ def test_a_booster_gets_padded_digits_as_numbers():
         score(load(estimator), coded("abc"))
 
 
-def test_a_cause_keeps_its_second_line():
-    assert cause(ValueError("Bad types.\nFields: job\nmore")) == "ValueError: Bad types. Fields: job"
+def test_a_cause_keeps_its_first_three_lines():
+    assert (
+        cause(ValueError("Bad types.\nFields: job\nmore\nnoise")) == "ValueError: Bad types. Fields: job more"
+    )
 
 
 def test_data_given_as_the_model_is_named(tmp_path):

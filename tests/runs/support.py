@@ -27,6 +27,12 @@ class Folder:
         return lime_cli.run({**files, "model": model, "sampleSize": 128, "nThreads": 1, **keys})
 
 
+def explain(model, queries, reference, **keys):
+    """A run on objects as they are, since a CSV file would lose their dtypes."""
+    spec = {"model": model, "data": queries, "referenceData": reference, "sampleSize": 64, "nThreads": 1}
+    return lime_cli.run({**spec, **keys})
+
+
 def assert_scores(result, expected):
     """No row was rejected, and each has the score that the model gives it."""
     assert result.rejected_rows["Cause"].tolist() == []
