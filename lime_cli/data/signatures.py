@@ -28,6 +28,7 @@ _UNREAD = {
     rb"<stata_dta>|[q-s][\x01\x02]\x01\0": "a Stata file",
     rb"\$FL[23]@": "an SPSS file",
     rb"RD[XA][23]\n|X\n\0\0": "an R data file",
+    rb"\s*```": "Markdown with a code fence",
     rb"%PDF-": "a PDF document",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     rb"7z\xbc\xaf": "a 7-Zip archive",

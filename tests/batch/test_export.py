@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import lime_cli
+from lime_cli.batch.tally import Tally
 from lime_cli.data.census import added, census_of
 
 
@@ -96,6 +97,22 @@ def test_the_earlier_run_survives(broken, tmp_path):
     result = run(broken, output=output)
     assert result.held_back and not result.passed and files() == before
     assert "<failure" in (tmp_path / "gates.xml").read_text()
+
+
+def test_counts_are_resumed_from_checkpoints(project, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    project.run()
+    project.data = project.data[:48].assign(a=project.data["a"] * 100)
+    project.save()
+    with monkeypatch.context() as patch:
+        patch.setattr(Tally, "finish", interrupt)
+        project.run()
+    result = lime_cli.run(project.spec, out=project.out)
+    assert result.held_back and result.record["rows"]["resumed"] == len(project.data)
+    assert len(result["explainer_fidelity"]) == len(project.data)
+    assert f"of {len(project.data):,} amounts" in failures(result)[0]
 
 
 def test_an_empty_file_may_be_allowed(tmp_path):

@@ -164,6 +164,7 @@ def test_decomposed_accents_are_kept_and_noted(save):
         ('{"name": "Ada", "x": 1}\n{"name": "Bo", "x": 2}\n', "JSON Lines"),
         ('[\n  {\n    "name": "Ada",\n    "x": 1\n  }\n]', "JSON"),
         ('<?xml version="1.0"?><row name="Ada"/>', "XML"),
+        ("```csv\nname,x\nAda,1\n```\n", "code fence"),
         (b"ARROW1\0\0Ada", "Feather"),
         (b"PK\x03\x04Ada", "ends in .xlsx or .zip"),
         ("Ada,1990-01-31,52000\nBo,1985-03-01,41000\n", "header looks like a row of values"),
