@@ -45,7 +45,7 @@ def mask(message: str, columns: Iterable[Any]) -> str:
         pd.Series([c for c in cells if isinstance(c, str | Real)], dtype=object), "coerce"
     )
     numeric = [array for array in arrays if array.dtype.kind in "fiu"]
-    numbers = np.abs(np.concatenate([spelled.to_numpy(float), *numeric]))
+    numbers = np.sort(np.abs(np.concatenate([spelled.to_numpy(float), *numeric])))
     if any(isinstance(cell, date) for cell in cells) or any(map(_DATE.match, texts)):
         message = _DATE.sub(MASK, message)
     message = _without_texts(message, texts)
@@ -66,12 +66,14 @@ def _without_texts(message: str, texts: set[str]) -> str:
 
 
 def _is_among(written: str, numbers: Floats) -> bool:
-    """Whether it may be one of the numbers: rounded, cut short, or in hundredths."""
+    """Whether it may be one of the sorted numbers: rounded, cut short, or in hundredths."""
     number = Decimal(written.replace(",", ""))
     _, digits, exponent = number.as_tuple()
     if len("".join(map(str, digits)).rstrip("0")) >= _DERIVED_DIGITS:
         return True
-    if written.isdecimal() and number < 10:
-        return bool((numbers == float(number)).any())
-    step = 10.0 ** int(exponent)
-    return any((np.abs(numbers * scale - float(number)) < step).any() for scale in (1, 100, 0.01))
+    is_digit = written.isdecimal() and number < 10  # too common in messages to match loosely
+    step, scales = (1e-9, [1]) if is_digit else (0.999 * 10.0 ** int(exponent), [1, 100, 0.01])
+    first, last = (
+        np.searchsorted(numbers, np.multiply(float(number) + gap, scales)) for gap in (-step, step)
+    )
+    return bool((last > first).any())
