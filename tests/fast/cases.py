@@ -9,10 +9,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from lime_cli.models.adapters import adapt
+from lime_cli.models import adapters
 from lime_cli.models.fast import choose_scorer
 from lime_cli.models.scorer import ModelScorer, find_outputs
-from lime_cli.rows import Codes, Numbers, Rows
+from lime_cli.rows import Codes, Numbers, Patch, PatchedCodes, PatchedNumbers, Rows
+from lime_cli.spec.model import ModelSource
 
 NUMERIC = ["income", "debt", "visits"]
 NOMINAL = ["job", "grade"]
@@ -78,6 +79,10 @@ def strangers(count=400):
     return frame
 
 
+def adapt(estimator):
+    return adapters.adapt(estimator, ModelSource.model_construct())
+
+
 def scorers(estimator, frame, outputs=None, expected_rows=LONG_RUN):
     """The chosen scorer, the plain one, and the reason for the choice."""
     check = as_rows(frame[:40])
@@ -92,5 +97,23 @@ def assert_agrees(estimator, path, *frames, outputs=None):
     scorer, plain, reason = scorers(estimator, frames[0], outputs)
     assert path in scorer.path, reason
     tolerance = 1e-5 if "xgb" in repr(estimator).lower() else 1e-11
-    for rows in map(as_rows, frames):
+    for rows in [*map(as_rows, frames), patched_rows(frames[-1])]:
         np.testing.assert_allclose(scorer.score_fast(rows), plain.score(rows), rtol=tolerance, atol=tolerance)
+
+
+def patched_rows(frame, queries=5, samples=700, share=0.2):
+    """Every form of column at once: patches with shared and with per-query values, dense and constant."""
+    random = np.random.default_rng(3)
+    columns = {}
+    for name, column in Rows.from_frame(frame).columns.items():
+        pool = (column.values if isinstance(column, Numbers) else column.codes)[:, 0]
+        places = np.flatnonzero(random.random(samples) < share)
+        values = random.choice(pool, (queries if name in ("income", "job") else 1, len(places)))
+        own, patch = pool[:queries, None], Patch(samples, places, values)
+        if isinstance(column, Codes):
+            columns[name] = PatchedCodes(own, patch, column.levels)
+        elif name == "visits":
+            columns[name] = Numbers(own if share < 0.5 else random.choice(pool, (queries, samples)))
+        else:
+            columns[name] = PatchedNumbers(own, patch)
+    return Rows((queries, samples), columns)

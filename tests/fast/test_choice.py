@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -17,11 +17,21 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.svm import SVC
 
 from lime_cli.errors import ModelError
-from lime_cli.models.adapters import adapt
 from lime_cli.models.fast import choose_scorer
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Codes, Numbers, Rows
-from tests.fast.cases import LONG_RUN, NUMERIC, as_rows, customers, fit, scorers, strangers, usual_steps
+from tests.fast.cases import (
+    LONG_RUN,
+    NUMERIC,
+    adapt,
+    as_rows,
+    customers,
+    fit,
+    patched_rows,
+    scorers,
+    strangers,
+    usual_steps,
+)
 
 pytest.importorskip("numba")
 
@@ -29,7 +39,8 @@ TRAINING = customers(200, missing=False)
 FINALS = {
     "linear": LogisticRegression(),
     "network": MLPClassifier(5, max_iter=5),
-    "trees": RandomForestClassifier(5),
+    "trees": ExtraTreesClassifier(5),
+    "small trees": RandomForestClassifier(5, max_depth=5),
     "other": SVC(kernel="poly"),
 }
 
@@ -93,6 +104,19 @@ def test_columns_that_repeat_along_either_axis(strict, samples):
     scorer, plain = strict
     rows = Rows.from_frame(TRAINING).vary(samples, {"debt": Numbers(np.linspace(-2, 2, samples)[None])})
     np.testing.assert_allclose(scorer.score(rows), plain.score(rows), atol=1e-12)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.6])
+@pytest.mark.parametrize("samples", [30, 700])
+def test_patches_are_not_written_out_and_a_query_has_the_same_digits_alone(strict, samples, share):
+    scorer, plain = strict
+    rows = patched_rows(TRAINING, 9, samples, share)
+    found = scorer.score_fast(rows)
+    if scorer.is_quick:
+        assert not any({"values", "codes"} & vars(rows.columns[name]).keys() for name in ("debt", "job"))
+        for query in range(9):
+            np.testing.assert_array_equal(scorer.score(rows.take(slice(query, query + 1)))[0], found[query])
+    np.testing.assert_allclose(found, plain.score(rows), atol=1e-12)
 
 
 def test_threads_may_share_a_scorer(forest):
@@ -163,7 +187,7 @@ for rows in (5000, 50_000):
     print(scorers(pipeline, customers(), expected_rows=rows)[2], "numba" in sys.modules)
 from numba.core import caching
 caching.CacheImpl._locator_classes = []
-from lime_cli.models.fast import kernels
+from lime_cli.models.fast import network
 """
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment)

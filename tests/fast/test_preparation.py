@@ -14,9 +14,18 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from lime_cli.models.adapters import adapt
 from lime_cli.models.fast.preparation import Preparation, as_matrix
-from tests.fast.cases import NOMINAL, NUMERIC, as_rows, assert_agrees, customers, fit, strangers, usual_steps
+from tests.fast.cases import (
+    NOMINAL,
+    NUMERIC,
+    adapt,
+    as_rows,
+    assert_agrees,
+    customers,
+    fit,
+    strangers,
+    usual_steps,
+)
 
 TRAINING = customers()
 
@@ -102,22 +111,26 @@ def test_features_are_equal_to_the_last_bit(name):
         (MLPClassifier(9, max_iter=20), "binary", "compiled network"),
         (MLPClassifier(70, max_iter=20), "multiclass", "compiled network"),
         (MLPRegressor(hidden_layer_sizes=64, max_iter=20), "regression", "compiled network"),
-        (MLPClassifier((5, 5), max_iter=20), "binary", "own predict"),
-        (MLPClassifier(5, activation="tanh", max_iter=20), "binary", "own predict"),
+        (MLPClassifier((5, 70, 19), max_iter=5), "binary", "compiled network"),
+        (MLPClassifier((70, 9), activation="tanh", max_iter=5), "multiclass", "compiled network"),
+        (MLPClassifier((5, 20), activation="logistic", max_iter=5), "binary", "compiled network"),
+        (MLPRegressor(hidden_layer_sizes=(3, 3), activation="identity", max_iter=5), "regression", "network"),
+        (MLPClassifier((), max_iter=5), "multiclass", "compiled network"),
+        (linear_model.RidgeClassifier(), "binary", "coefficients"),
         (svm.SVC(), "binary", "support vectors"),
         (svm.SVC(probability=True, random_state=0), "binary", "support vectors"),
         (svm.NuSVC(nu=0.5), "binary", "support vectors"),
         (svm.SVR(), "regression", "support vectors"),
         (svm.SVC(kernel="poly"), "binary", "own predict"),
         (svm.SVC(), "multiclass", "own predict"),
-        (CalibratedClassifierCV(svm.LinearSVC(dual=False), cv=2), "multiclass", "own predict"),
+        (CalibratedClassifierCV(svm.LinearSVC(dual=False), cv=2), "multiclass", "coefficients"),
         (make_pipeline(TruncatedSVD(3), linear_model.Ridge()), "regression", "own predict"),
     ],
     ids=str,
 )
 @pytest.mark.parametrize("steps", ["usual", "sparse", "frames"])
 def test_final_estimators(steps, estimator, task, path):
-    if "compiled" in path:
+    if "network" in path:
         pytest.importorskip("numba")
     assert_agrees(fit(make_pipeline(STEPS[steps], estimator), TRAINING, task), path, TRAINING, strangers())
 

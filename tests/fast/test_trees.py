@@ -195,6 +195,26 @@ def test_settings_that_are_not_plain_trees_are_left_to_the_library(family, setti
     assert_agrees(pipeline, "own predict", TRAINING)
 
 
+@pytest.mark.parametrize(
+    ("task", "settings"),
+    [
+        ("binary", {}),
+        ("binary", {"nan_mode": "Max", "depth": 8}),
+        ("multiclass", {"depth": 3}),
+        ("regression", {"depth": 1, "iterations": 300}),
+        ("regression", {"loss_function": "Poisson"}),
+    ],
+)
+def test_catboost(task, settings):
+    catboost = pytest.importorskip("catboost")
+    family = catboost.CatBoostRegressor if task == "regression" else catboost.CatBoostClassifier
+    quiet = {"iterations": 12, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    estimator = fit(family(**{**quiet, **settings}), TRAINING, task, NUMERIC)
+    borders = around(np.concatenate(list(estimator.get_borders().values())))
+    beside = pd.DataFrame({name: np.tile(borders, 4) for name in NUMERIC})
+    assert_agrees(estimator, COMPILED, TRAINING[NUMERIC], beside, strangers()[NUMERIC])
+
+
 def test_best_iteration():
     inputs, others = TRAINING[NUMERIC], customers(seed=3)
     validation = [(others[NUMERIC], target(others))]

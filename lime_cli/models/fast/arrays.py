@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from lime_cli.errors import ModelError
 from lime_cli.models.adapters import adapt_estimator
+from lime_cli.models.fast import links
 from lime_cli.models.fast.preparation import Prepared
 from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
@@ -21,14 +22,16 @@ from lime_cli.rows import Floats
 class OwnPredict:
     """Hands the remaining steps what the earlier ones would have: an array, a sparse matrix or a frame."""
 
-    path = "level tables and the estimator's own predict"
+    path = "the estimator's own predict"
     tolerance = 1e-10
 
-    def __init__(self, steps: Sequence[Any], outputs: Sequence[int], example: Any) -> None:
+    def __init__(self, steps: Sequence[Any], method: str, outputs: Sequence[int], example: Any) -> None:
         dtypes = example.dtypes if isinstance(example, pd.DataFrame) else [example.dtype]
         if any(dtype != np.float64 for dtype in dtypes):
             raise Unsupported("the preprocessing does not end in double-precision numbers")
-        self._predict = adapt_estimator(make_pipeline(*steps)).predict
+        rest = make_pipeline(*steps)
+        self._predict = getattr(rest, method) if method else adapt_estimator(rest).predict
+        self._link = links.margins if method == "decision_function" else links.identity
         self._outputs, self._example = list(outputs), example[:1].copy()
 
     def __call__(self, prepared: Prepared) -> Floats:
@@ -38,7 +41,7 @@ class OwnPredict:
                 result = np.asarray(self._predict(data), dtype=np.float64)
         except ModelError as error:
             raise Unsupported("the model refuses some rows") from error
-        return result.reshape(prepared.count, -1)[:, self._outputs]
+        return self._link(result.reshape(prepared.count, -1).T, self._outputs)
 
     def _like_example(self, prepared: Prepared) -> Any:
         if sparse.issparse(self._example):

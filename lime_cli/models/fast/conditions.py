@@ -3,7 +3,7 @@
 A feature's thresholds cut its values into bins. A bin's number is written with two digits, and there is a
 bitset, in a numbered slot, for "the high digit is at least h" and for "the low digit is at least l". The
 rows that go right at any split are then `a | (b & c) | missing` for four slots, and a thousand thresholds
-need only 64 bitsets, which stay in the cache.
+need only 64 bitsets, which stay in the cache. With one digit, `b` and `c` are empty.
 """
 
 from __future__ import annotations
@@ -11,7 +11,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 
+from lime_cli.models.fast.ensembles import Tree
 from lime_cli.models.fast.steps import Unsupported
 from lime_cli.rows import Bools, Floats, Ints
 
@@ -40,16 +42,33 @@ class Bins:
 class Conditions:
     """Hands out slots, one feature at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, two_digits: bool) -> None:
+        self._two_digits = two_digits
         self.count = SPARE + 1
         self.bins: dict[int, Bins] = {}
         # Pairs of slots. Once the rows are marked, the second of each is joined into the first, in order.
-        self.unions: list[Ints] = [np.empty((0, 2), dtype=np.int64)]
+        self._unions: list[Ints] = [np.empty((0, 2), dtype=np.int64)]
 
-    def add_thresholds(self, feature: int, thresholds: Floats, missing_left: Bools) -> Ints:
-        """The four slots of each split."""
+    def unions(self) -> Ints:
+        """The features take turns, so that no union waits for the one before."""
+        turns = np.concatenate([np.arange(len(pairs)) for pairs in self._unions])
+        return np.concatenate(self._unions)[np.argsort(turns, kind="stable")].astype(np.uint32)
+
+    def add_splits(self, tree: Tree, splits: Ints, below: Callable[[Floats], Floats]) -> Ints:
+        """The four slots of each of the given nodes."""
+        slots = np.empty((len(splits), 4), dtype=np.uint32)
+        for feature, at in pd.Series(splits).groupby(tree.feature[splits]).indices.items():
+            nodes, missing_left = splits[at], tree.missing_left[splits[at]]
+            if nodes[0] in tree.categories:
+                sets = [tree.categories[node] for node in nodes]
+                slots[at] = self._add_categories(feature, sets, missing_left, below)
+            else:
+                slots[at] = self._add_thresholds(feature, tree.threshold[nodes], missing_left)
+        return slots
+
+    def _add_thresholds(self, feature: int, thresholds: Floats, missing_left: Bools) -> Ints:
         cuts, ranks = np.unique(thresholds, return_inverse=True)
-        base = 1 if len(cuts) <= _MOST_CUTS_WITH_ONE_DIGIT else int(np.sqrt(len(cuts)))
+        base = int(np.sqrt(len(cuts))) if self._two_digits and len(cuts) > _MOST_CUTS_WITH_ONE_DIGIT else 1
         high, low = self._at_least(len(cuts) // base), self._at_least(base - 1)
         digits = np.divmod(np.arange(len(cuts) + 1), base)
         marks = np.column_stack([high[digits[0]], low[digits[1]]])
@@ -59,10 +78,10 @@ class Conditions:
         tied = np.where(round_number, EMPTY, [high[first], low[second]])
         return np.column_stack([high[first + 1 - round_number], *tied, missing])
 
-    def add_categories(
+    def _add_categories(
         self, feature: int, sets: Sequence[Ints], missing_left: Bools, below: Callable[[Floats], Floats]
     ) -> Ints:
-        """The four slots of each split. `below` gives the largest number short of a category."""
+        """`below` gives the largest number short of a category."""
         if sum(map(len, sets)) > _MOST_MEMBERS_ON_AVERAGE * len(sets):
             raise Unsupported("the trees split on very large sets of categories")
         categories = np.unique(np.concatenate(sets)).astype(np.float64)
@@ -82,7 +101,7 @@ class Conditions:
         return np.arange(self.count - count, self.count)
 
     def _join(self, targets: Ints, sources: Ints) -> None:
-        self.unions.append(np.column_stack(np.broadcast_arrays(targets, sources)))
+        self._unions.append(np.column_stack(np.broadcast_arrays(targets, sources)))
 
     def _at_least(self, largest: int) -> Ints:
         """The slots for a digit being at least 0, 1, ... largest + 1."""

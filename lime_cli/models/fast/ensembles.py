@@ -26,6 +26,32 @@ class Tree:
     first_score: int = 0
     # Nodes that split on categories instead, with those that go right.
     categories: Mapping[int, Ints] = field(default_factory=dict)
+    # Whether all the nodes of a level make the same split.
+    is_symmetric: bool = False
+
+
+def concatenate(trees: Sequence[Tree]) -> tuple[Tree, Ints]:
+    """All the nodes as one Tree without values, and where the roots are."""
+    roots = np.cumsum([0, *(len(tree.left) for tree in trees[:-1])])
+    placed = list(zip(roots, trees, strict=True))
+    return Tree(
+        np.concatenate([np.where(tree.left < 0, -1, root + tree.left) for root, tree in placed]),
+        np.concatenate([root + tree.right for root, tree in placed]),
+        np.concatenate([tree.feature for tree in trees]),
+        np.concatenate([tree.threshold for tree in trees]),
+        np.concatenate([tree.missing_left for tree in trees]),
+        np.empty((0, 0)),
+        categories={root + node: chosen for root, tree in placed for node, chosen in tree.categories.items()},
+    ), roots
+
+
+def levels(tree: Tree, roots: Ints) -> list[Ints]:
+    """The nodes that split, at each depth."""
+    found, nodes = [], roots
+    while len(nodes := nodes[tree.left[nodes] >= 0]):
+        found.append(nodes)
+        nodes = np.concatenate([tree.left[nodes], tree.right[nodes]])
+    return found
 
 
 def _below_whole_number(categories: Floats) -> Floats:

@@ -1,15 +1,35 @@
-"""Compiled scoring of a neural network with one hidden layer of rectified units."""
+"""Compiled scoring of a neural network.
+
+A sample's first layer is the query's own, corrected for the inputs that the sample changes. Each level has
+its whole row of weights. The rows then pass through the other layers a few at a time, within the cache.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from lime_cli.models.fast import kernels, links
-from lime_cli.models.fast.preparation import Prepared
-from lime_cli.rows import Floats
+from lime_cli.models.fast import links
+from lime_cli.models.fast.grids import COUNT, FIRST_PLACE, OWN, START, STRIDE
+from lime_cli.models.fast.preparation import TABLES_KEPT, Prepared, Table
+from lime_cli.models.fast.vectors import (
+    LANES,
+    aligned,
+    aligned_copy,
+    compiled,
+    inlined,
+    load,
+    rectify,
+    store,
+    tanh,
+    total,
+    zeros,
+)
+from lime_cli.rows import Floats, Ints
 
 _LINKS: dict[str, links.Link] = {
     "identity": links.identity,
@@ -17,40 +37,247 @@ _LINKS: dict[str, links.Link] = {
     "logistic": links.probabilities,
     "softmax": links.probabilities,
 }
+_IDENTITY, _RELU, _TANH = range(3)
+_ACTIVATIONS = {"identity": _IDENTITY, "relu": _RELU, "tanh": _TANH, "logistic": _TANH}
+# The units that are computed together, in the first layer and in the later ones.
+_FIRST_UNITS, _UNITS = 8 * LANES, 2 * LANES
+_ROWS = 16
 
 
 class CompiledNetwork:
-    path = "level tables and a compiled network"
+    path = "a compiled network"
     tolerance = 1e-10
 
     def __init__(self, network: Any, outputs: Sequence[int]) -> None:
-        self._hidden, self._hidden_bias = network.coefs_[0], network.intercepts_[0]
-        self._output, self._output_bias = _in_blocks(network.coefs_[1].T), network.intercepts_[1]
+        # Each layer's bias, then a row of weights for each of its inputs.
+        layers = [
+            np.vstack(layer, dtype=np.float64)
+            for layer in zip(network.intercepts_, network.coefs_, strict=True)
+        ]
+        if len(layers) == 1:
+            layers.append(np.eye(network.n_outputs_ + 1)[:, 1:])
+        self._activation = _ACTIVATIONS[network.activation] if len(network.coefs_) > 1 else _IDENTITY
+        if self._activation == _TANH and network.activation == "logistic":  # (1 + tanh(x / 2)) / 2
+            for layer, following in pairwise(layers):
+                layer /= 2
+                following[1:] /= 2
+                following[0] += following[1:].sum(axis=0)
+        self._first, *middle, last = layers
+        self._widths = np.array([layer.shape[1] for layer in layers[:-1]])
+        blocks = [_in_blocks(layer, _UNITS).ravel() for layer in middle]
+        self._middle = aligned_copy(np.concatenate([np.empty(0), *blocks]))
+        self._last, self._bias = aligned_copy(_padded(last[1:].T, _UNITS)), last[0]
         self._link, self._outputs = _LINKS[network.out_activation_], list(outputs)
+        self._first_layer = lru_cache(TABLES_KEPT)(self._tabulate)
+
+    def _tabulate(self, positions: tuple[int, ...], tables: tuple[Table, ...]) -> tuple[Floats, Ints]:
+        """The bias, a row for each number and a row for each level; and each column's first row."""
+        bias, weights = self._first[:1], self._first[1:]
+        levels = [table.times(weights) for table in tables]
+        blocks = _in_blocks(np.vstack([bias, weights[list(positions)], *levels]), _FIRST_UNITS)
+        rows = np.cumsum([1] * (1 + len(positions)) + list(map(len, levels)))[:-1]
+        return aligned_copy(blocks).reshape(len(blocks), -1), rows
 
     def __call__(self, prepared: Prepared) -> Floats:
-        # The bias, a row of weights for each number, then each level's whole input to the hidden layer.
-        terms = [self._hidden_bias[None], self._hidden[list(prepared.numbers)]]
-        numbers = np.empty((len(prepared.numbers), *prepared.shape))
-        codes = np.empty((len(prepared.lookups), *prepared.shape), dtype=np.uint32)
-        for grid, feature in zip(numbers, prepared.numbers.values(), strict=True):
-            grid[:] = feature()
-        for rows, (table, levels) in zip(codes, prepared.lookups, strict=True):
-            np.add(levels, sum(map(len, terms)), out=rows, dtype=np.uint32, casting="unsafe")
-            terms.append(table.values @ self._hidden[table.features])
-        count = prepared.count
-        scores = np.repeat(self._output_bias[:, None].astype(np.float64), count, axis=1)
-        weights = _in_blocks(np.vstack(terms))
-        kernels.add_network(
-            numbers.reshape(-1, count), codes.reshape(-1, count), weights, self._output, scores
-        )
-        return self._link(scores, self._outputs).T
+        grids, numbers = prepared.grids, len(prepared.positions)
+        first, rows = self._first_layer(prepared.positions, prepared.tables)
+        width = -(-int(self._widths.max()) // _FIRST_UNITS) * _FIRST_UNITS
+        memory = aligned((2 * _ROWS + 1) * width, np.float64).reshape(-1, width)
+        scores = np.empty((len(self._bias), *grids.shape))
+        later = self._widths, self._activation, self._middle, self._last, self._bias
+        _score(grids.data, grids.layout, grids.places, numbers, first, rows, *later, memory, scores)
+        return self._link(scores.reshape(len(scores), -1), self._outputs)
 
 
-def _in_blocks(weights: Floats) -> Floats:
+def _padded(weights: Floats, units: int) -> Floats:
+    return np.pad(weights, ((0, 0), (0, -weights.shape[1] % units)))
+
+
+def _in_blocks(weights: Floats, units: int) -> Floats:
     """From (rows, units) to (blocks, rows, units of a block), padded with idle units."""
-    padded = np.pad(weights, ((0, 0), (0, -weights.shape[1] % kernels.UNITS)))
-    blocks = padded.reshape(len(weights), -1, kernels.UNITS).swapaxes(0, 1)
-    result = kernels.aligned(blocks.shape, np.float64)
-    result[:] = blocks
-    return result
+    return _padded(weights, units).reshape(len(weights), -1, units).swapaxes(0, 1)
+
+
+@inlined
+def _changes(layout: Ints, places: Ints, numbers: int, rows: Ints, samples: int) -> tuple[Ints, Ints]:
+    """Each sample's patched numbers and then levels, and where each list starts. Dense columns come last.
+
+    An entry says where its value is, the stride, where the own value is, and its first row of weights.
+    """
+    bounds = np.zeros(2 * samples + 4, np.int64)
+    entries = np.empty((len(places) - samples + len(layout), 4), np.int64)
+    for is_counted in range(2):
+        for column in range(len(layout)):
+            own, start, first = layout[column, OWN], layout[column, START], layout[column, FIRST_PLACE]
+            for at in range(layout[column, COUNT] if own < start else 1):
+                key = 2 * (places[first + at] if own < start else samples) + (column >= numbers)
+                if is_counted:
+                    entry = np.uint64(bounds[key + 1])
+                    entries[entry, 0], entries[entry, 1] = start + at, layout[column, STRIDE]
+                    entries[entry, 2], entries[entry, 3] = own, rows[column] * _FIRST_UNITS
+                bounds[key + 2 - is_counted] += 1
+        for key in range(0 if is_counted else len(bounds) - 1):
+            bounds[key + 1] += bounds[key]
+    return entries, bounds
+
+
+@inlined
+def _level(data: Floats, at: int, weights: Floats, first_row: int) -> Any:
+    return load(weights, first_row + np.int64(data[np.uint64(at)]) * _FIRST_UNITS, _FIRST_UNITS)
+
+
+@inlined
+def _span(bounds: Ints, key: int) -> range:
+    return range(np.uint64(bounds[np.uint64(key)]), np.uint64(bounds[np.uint64(key + 1)]))
+
+
+@inlined
+def _own_units(
+    data: Floats, layout: Ints, numbers: int, rows: Ints, query: int, weights: Floats, block: int
+) -> Any:
+    units = load(weights, block, _FIRST_UNITS)
+    for column in range(len(layout)):
+        own, row = layout[column, OWN], block + rows[column] * _FIRST_UNITS
+        if own < layout[column, START] and column < numbers:
+            units = units + load(weights, row, _FIRST_UNITS) * data[own + query]
+        elif own < layout[column, START]:
+            units = units + _level(data, own + query, weights, row)
+    return units
+
+
+@inlined
+def _changed_units(
+    units: Any,
+    data: Floats,
+    entries: Ints,
+    bounds: Ints,
+    query: int,
+    sample: int,
+    weights: Floats,
+    block: int,
+) -> Any:
+    for at in _span(bounds, 2 * sample):
+        value = data[np.uint64(entries[at, 0] + query * entries[at, 1])]
+        change = value - data[np.uint64(entries[at, 2] + query)]
+        units = units + load(weights, block + entries[at, 3], _FIRST_UNITS) * change
+    for at in _span(bounds, 2 * sample + 1):
+        units = units - _level(data, entries[at, 2] + query, weights, block + entries[at, 3])
+        units = units + _level(data, entries[at, 0] + query * entries[at, 1], weights, block + entries[at, 3])
+    for at in _span(bounds, len(bounds) - 4):
+        value = data[np.uint64(entries[at, 0] + query * entries[at, 1] + sample)]
+        units = units + load(weights, block + entries[at, 3], _FIRST_UNITS) * value
+    for at in _span(bounds, len(bounds) - 3):
+        place = entries[at, 0] + query * entries[at, 1] + sample
+        units = units + _level(data, place, weights, block + entries[at, 3])
+    return units
+
+
+@compiled
+def _score(
+    data: Floats,
+    layout: Ints,
+    places: Ints,
+    numbers: int,
+    first: Floats,
+    rows: Ints,
+    widths: Ints,
+    activation: int,
+    middle: Floats,
+    last: Floats,
+    bias: Floats,
+    memory: Floats,
+    scores: Floats,
+) -> None:
+    """`memory` has two layers' units for `_ROWS` rows, then the query's own first layer."""
+    _, queries, samples = scores.shape
+    entries, bounds = _changes(layout, places, numbers, rows, samples)
+    width, size = memory.shape[1], first.shape[1]
+    for query in range(queries):
+        for block in range(len(first)):
+            units = _own_units(data, layout, numbers, rows, query, first, block * size)
+            store(memory, 2 * _ROWS * width + block * _FIRST_UNITS, units)
+        for start in range(0, samples, _ROWS):
+            count = min(_ROWS, samples - start)
+            for block in range(len(first)):
+                own = load(memory, 2 * _ROWS * width + block * _FIRST_UNITS, _FIRST_UNITS)
+                for row in range(count):
+                    units = _changed_units(
+                        own, data, entries, bounds, query, start + row, first, block * size
+                    )
+                    units = rectify(units) if activation == _RELU else units
+                    store(memory, row * width + block * _FIRST_UNITS, units)
+            source, weights = 0, 0
+            for layer in range(len(widths)):
+                if activation == _TANH:
+                    _squash(memory, source, count, widths[layer])
+                if layer + 1 < len(widths):
+                    weights = _layer(
+                        memory, source, count, widths[layer], widths[layer + 1], middle, weights, activation
+                    )
+                    source = _ROWS * width - source
+            _output(memory, source, count, last, bias, scores, query, start)
+
+
+@inlined
+def _squash(memory: Floats, source: int, count: int, units: int) -> None:
+    unit = 0
+    while unit < units:
+        for row in range(count):
+            at = source + row * memory.shape[1] + unit
+            store(memory, at, tanh(load(memory, at, _UNITS)))
+        unit += _UNITS
+
+
+@inlined
+def _layer(
+    memory: Floats,
+    source: int,
+    count: int,
+    inputs: int,
+    units: int,
+    weights: Floats,
+    at: int,
+    activation: int,
+) -> int:
+    """From one half of the memory to the other, four rows at a time. Returns where the next weights are."""
+    width = memory.shape[1]
+    for unit in range(0, units, _UNITS):
+        for row in range(0, count, 4):
+            a = b = c = d = load(weights, at, _UNITS)
+            first = np.uint64(source // width + row)
+            for index in range(np.uint64(inputs)):
+                terms = load(weights, at + (1 + np.int64(index)) * _UNITS, _UNITS)
+                a, b = a + terms * memory[first, index], b + terms * memory[first + np.uint64(1), index]
+                c = c + terms * memory[first + np.uint64(2), index]
+                d = d + terms * memory[first + np.uint64(3), index]
+            if activation == _RELU:
+                a, b, c, d = rectify(a), rectify(b), rectify(c), rectify(d)
+            target = (_ROWS + row) * width - source + unit
+            store(memory, target, a)
+            store(memory, target + width, b)
+            store(memory, target + 2 * width, c)
+            store(memory, target + 3 * width, d)
+        at += (1 + inputs) * _UNITS
+    return at
+
+
+@inlined
+def _output(
+    memory: Floats,
+    source: int,
+    count: int,
+    weights: Floats,
+    bias: Floats,
+    scores: Floats,
+    query: int,
+    start: int,
+) -> None:
+    units = len(weights) // len(bias)
+    for score in range(len(bias)):
+        for row in range(count):
+            terms, unit = zeros(memory, _UNITS), 0
+            while unit < units:
+                values = load(memory, source + row * memory.shape[1] + unit, _UNITS)
+                terms = terms + values * load(weights, score * units + unit, _UNITS)
+                unit += _UNITS
+            scores[score, query, np.uint64(start + row)] = bias[score] + total(terms)

@@ -7,9 +7,8 @@ through the model's own steps, and is looked up from then on.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,12 @@ from scipy import sparse
 
 from lime_cli.errors import ModelError
 from lime_cli.models.base import Model
+from lime_cli.models.fast.grids import END, OWN, Grids, Parts
 from lime_cli.models.fast.steps import Feature, Unsupported, trace
 from lime_cli.models.foreign import foreign_code
 from lime_cli.models.frames import build_frame
 from lime_cli.models.scorer import ModelScorer
-from lime_cli.rows import Codes, Column, Floats, Ints, Numbers, Objects, Rows
+from lime_cli.rows import Bools, Codes, Column, Floats, Ints, Numbers, Objects, Rows
 
 Key = tuple[type, Any]
 
@@ -30,6 +30,8 @@ Key = tuple[type, Any]
 LARGEST = float(np.finfo(np.float32).max)
 _MOST_TABLE_CELLS = 1 << 24
 _MOST_NUMBERS_AS_LEVELS = 2000
+# The calls for one batch of queries may each list the levels in another way.
+TABLES_KEPT = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,42 +40,65 @@ class Table:
 
     features: Ints
     values: Floats  # (levels, features)
+    is_known: Bools  # the other levels have not been through the model, and no row may have them
+    moved: dict[int, Table] = field(default_factory=dict)  # copies for when other features are put in front
+
+    def times(self, weights: Floats) -> Floats:
+        """Each level's features times their rows of `weights`. BLAS would round by the number of levels."""
+        return np.asarray(sparse.csr_matrix(self.values) @ weights[self.features])
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
     """Rows as the final estimator sees them, still in compact form."""
 
-    shape: tuple[int, int]
     width: int
-    # Features by position. They are computed on demand, so that each is used while it is in the cache.
-    numbers: dict[int, Callable[[], Floats]]
-    # The other features: a table, and the codes that pick its rows.
-    lookups: list[tuple[Table, Ints]]
+    # A column for the feature at each of `positions`, then a column of codes for each of `tables`.
+    grids: Grids
+    positions: tuple[int, ...]
+    tables: tuple[Table, ...]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.grids.shape
 
     @property
     def count(self) -> int:
         return self.shape[0] * self.shape[1]
 
+    def after(self, features: Sequence[Floats]) -> Prepared:
+        """These rows, with other features in front."""
+        count, columns = len(features), [Parts.dense(values.reshape(self.shape)) for values in features]
+        positions = (*range(count), *(count + at for at in self.positions))
+        tables = tuple(_moved(table, count) for table in self.tables)
+        grids = Grids.pack(self.shape, [*columns, *self.grids.columns()])
+        return Prepared(count + self.width, grids, positions, tables)
+
     def dense(self) -> Floats:
-        matrix = np.empty((self.width, *self.shape))
-        for position, feature in self.numbers.items():
-            matrix[position] = feature()
-        for table, codes in self.lookups:
-            picks = np.broadcast_to(codes, self.shape).astype(np.intp)
+        matrix, columns = np.empty((self.width, *self.shape)), iter(self.grids.columns())
+        for position in self.positions:
+            matrix[position] = next(columns).grid(self.shape)
+        for table, codes in zip(self.tables, columns, strict=True):
+            picks = np.broadcast_to(codes.grid(self.shape), self.shape).astype(np.intp)
             for position, values in zip(table.features, table.values.T, strict=True):
                 values.take(picks, out=matrix[position], mode="clip")  # other modes write to a buffer first
         return matrix.reshape(self.width, -1).T
 
     def sparse(self) -> Any:
-        numbers = np.array([self.flat(feature()) for feature in self.numbers.values()])
-        blocks = [sparse.csr_matrix(numbers.T)] if self.numbers else []
-        blocks += [sparse.csr_matrix(table.values)[self.flat(codes)] for table, codes in self.lookups]
-        positions = [*self.numbers, *(at for table, _ in self.lookups for at in table.features)]
+        numbers, codes = np.split(
+            self.grids.written_out().data.reshape(-1, self.count), [len(self.positions)]
+        )
+        blocks = [sparse.csr_matrix(numbers.T)] if self.positions else []
+        for table, picks in zip(self.tables, codes.astype(np.intp), strict=True):
+            blocks.append(sparse.csr_matrix(table.values)[picks])
+        positions = [*self.positions, *(at for table in self.tables for at in table.features)]
         return sparse.hstack(blocks, format="csr")[:, np.argsort(positions)].sorted_indices()
 
-    def flat(self, grid: Any) -> Any:
-        return np.broadcast_to(grid, self.shape).ravel()
+
+def _moved(table: Table, count: int) -> Table:
+    if count not in table.moved:
+        table.moved[count] = Table(table.features + count, table.values, table.is_known)
+    return table.moved[count]
 
 
 class Preparation:
@@ -97,6 +122,8 @@ class Preparation:
             for at, name in enumerate(names)
             if name not in model.unused
         }
+        self._seen_missing: set[str] = set()
+        self._if_missing = np.full(len(self.features), np.nan)
         self._lock = threading.Lock()  # a cluster worker's threads share the tables
 
     def transform(self, rows: Rows) -> Any:
@@ -110,40 +137,63 @@ class Preparation:
 
     def prepare(self, rows: Rows) -> Prepared:
         """Raises Unsupported for rows that the model may refuse."""
-        columns = {name: known.recode(rows.columns[name]) for name, known in self._inputs.items()}
-        prepared = Prepared(rows.shape, len(self.features), {}, [])
+        numbers: dict[str, Parts] = {}
+        codes: dict[str, Parts] = {}
+        levels: dict[str, Objects] = {}
+        for name, known in self._inputs.items():
+            column = rows.columns[name]
+            if isinstance(column, Codes):
+                codes[name], levels[name] = Parts.of(column), column.levels
+            elif known.is_encoded:
+                codes[name], levels[name] = _as_levels(column)
+            else:
+                numbers[name] = Parts.of(column)
+        features = [(name, at) for name in numbers for at in self._inputs[name].positions]
+        looked_up = [name for name in codes if self._inputs[name].positions]
+        grids = Grids.pack(
+            rows.shape, [*(numbers[name] for name, _ in features), *(codes[name] for name in looked_up)]
+        )
+        ends = grids.layout[: len(features), END]
+        values = grids.data[: ends[-1] if features else 0]
+        missing = _find_missing(values)
+        owners = np.searchsorted(ends, missing, side="right")
+        gaps = {features[at][0] for at in np.flatnonzero(np.bincount(owners))}
+        # The model may refuse the values of an input even if it makes no feature of them.
+        idle = (name for name in numbers if not self._inputs[name].positions)
+        gaps.update(name for name in idle if len(_find_missing(numbers[name].flat())))
         with self._lock:
-            self._learn(rows, columns)
-            for known, column in zip(self._inputs.values(), columns.values(), strict=True):
-                if isinstance(column, Numbers):
-                    prepared.numbers.update(known.numbers(column.values))
-                elif len(known.positions):
-                    prepared.lookups.append((known.table(column.levels), column.codes))
-        return prepared
+            new = {name: self._inputs[name].new_levels(levels[name], codes[name]) for name in codes}
+            self._learn(rows, new, [name for name in gaps if name not in self._seen_missing])
+            tables = tuple(self._inputs[name].table(levels[name]) for name in looked_up)
+        positions = tuple(at for _, at in features)
+        for at, (start, end) in zip(positions, grids.layout[:, [OWN, END]].tolist(), strict=False):
+            self.features[at].compute(values[start:end])
+        values[missing] = self._if_missing.take(positions)[owners] if gaps and positions else 0
+        _find_missing(values)
+        return Prepared(len(self.features), grids, positions, tables)
 
     def is_exact(self, rows: Rows) -> bool:
         """Whether the features equal the steps' own. A wrong last bit would rarely show in a prediction."""
         few = _corner(rows, _MOST_TABLE_CELLS // 4 // len(self.features))
         return np.array_equal(self.prepare(few).dense(), as_matrix(self.transform(few)), equal_nan=True)
 
-    def _learn(self, rows: Rows, columns: Mapping[str, Column]) -> None:
-        """Send the levels that are new through the model, with the other inputs as in the first row."""
-        found = {name: self._inputs[name].new_codes(column) for name, column in columns.items()}
-        new = {name: codes for name, codes in found.items() if len(codes)}
-        if not new:
+    def _learn(self, rows: Rows, levels: Mapping[str, Objects], gaps: Sequence[str]) -> None:
+        """Send new levels and missing numbers through the model, with other inputs as in the first row."""
+        new = {name: found for name, found in levels.items() if len(found)}
+        if not new and not gaps:
             return
-        count = max(map(len, new.values()))
+        count = max(map(len, new.values()), default=1)
         if count * len(self.features) > _MOST_TABLE_CELLS:
             raise Unsupported("an input has too many levels")
-        varied = {
-            name: _with_codes(columns[name], np.resize(codes, (1, count))) for name, codes in new.items()
-        }
+        varied: dict[str, Column] = dict.fromkeys(gaps, Numbers(np.full((1, 1), np.nan)))
+        varied |= {name: Codes(np.arange(count)[None] % len(found), found) for name, found in new.items()}
         matrix = self._features(_corner(rows, 1).vary(count, varied))
-        for name, codes in new.items():
-            column = columns[name]
-            self._inputs[name].remember(
-                column.levels[codes] if isinstance(column, Codes) else [np.nan], matrix
-            )
+        for name, found in new.items():
+            self._inputs[name].remember(found, matrix)
+        for name in gaps:
+            positions = self._inputs[name].positions
+            self._if_missing[positions] = matrix[0, positions]
+        self._seen_missing.update(gaps)
 
     def _features(self, rows: Rows) -> Floats:
         try:
@@ -152,7 +202,7 @@ class Preparation:
                 matrix = as_matrix(self.transform(rows))
         except ModelError as error:
             raise Unsupported("some values do not turn into numbers that the model takes") from error
-        _checked_extremes(matrix)
+        _find_missing(matrix.ravel())
         return matrix
 
 
@@ -160,57 +210,48 @@ class _Input:
     """The features of one of the model's inputs."""
 
     def __init__(self, positions: Ints, features: Sequence[Feature]) -> None:
-        self.positions = positions
-        self._operations = [features[position].operations for position in positions]
+        self.positions: list[int] = positions.tolist()
+        self.is_encoded = any(features[position].operations is None for position in positions)
         self._known: dict[Key, Floats] = {}
-        self._last: tuple[list[Key], Table] | None = None
+        self._tables: dict[tuple[Key, ...], Table] = {}
+        self._last: tuple[Objects, Table] | None = None
 
-    def recode(self, column: Column) -> Column:
-        """Numbers that meet an encoder are levels."""
-        if isinstance(column, Codes) or None not in self._operations:
-            return column
-        codes, levels = pd.factorize(column.values.ravel(), use_na_sentinel=False)
-        if len(levels) > _MOST_NUMBERS_AS_LEVELS:
-            raise Unsupported("an interval input is encoded as if it were nominal")
-        typed = levels.astype(int if column.whole and (levels % 1 == 0).all() else float)
-        return Codes(codes.reshape(column.values.shape), typed.astype(object))
-
-    def new_codes(self, column: Column) -> Ints:
-        """The levels in use that have not been through the model. For numbers, 0 stands for missing."""
+    def new_levels(self, levels: Objects, codes: Parts) -> Objects:
+        """The levels in use that have not been through the model."""
         if len(self._known) * (len(self.positions) + 100) > _MOST_TABLE_CELLS:  # ids, say: keep memory flat
-            self._known, self._last = {}, None
-        if isinstance(column, Numbers):
-            return np.flatnonzero(_key(np.nan) not in self._known and np.isnan(column.values.min()))
-        new = np.array([_key(level) not in self._known for level in column.levels])
+            self._known, self._tables, self._last = {}, {}, None
+        new = ~self.table(levels).is_known
         if new.any():  # usually just the missing level at the end, which no row has
-            new[column.codes.max() + 1 :] = False
-        if new.any():
-            new &= np.bincount(column.codes.ravel(), minlength=len(new)) > 0
-        return np.flatnonzero(new)
+            new &= np.bincount(codes.flat(), minlength=len(new)) > 0
+        return levels[new]
 
     def remember(self, levels: Iterable[Any], matrix: Floats) -> None:
         self._known.update(zip(map(_key, levels), matrix[:, self.positions], strict=False))
-        self._last = None
+        self._tables, self._last = {}, None
 
     def table(self, levels: Objects) -> Table:
-        keys = list(map(_key, levels))
-        if self._last is None or self._last[0] != keys:
-            unused = next(iter(self._known.values()))
-            self._last = keys, Table(self.positions, np.array([self._known.get(k, unused) for k in keys]))
+        if self._last is None or self._last[0] is not levels:
+            keys = tuple(map(_key, levels))
+            table = self._tables.pop(keys, None) or self._tabulate(keys)
+            if len(self._tables) >= TABLES_KEPT:
+                del self._tables[next(iter(self._tables))]
+            self._tables[keys], self._last = table, (levels, table)
         return self._last[1]
 
-    def numbers(self, values: Floats) -> dict[int, Callable[[], Floats]]:
-        extremes = _checked_extremes(values)
-        for index in range(len(self.positions)):
-            _checked_extremes(self._compute(index, extremes, np.nan))
-        missing = self._known.get(_key(np.nan), np.full(len(self.positions), np.nan))
-        return {int(at): partial(self._compute, i, values, missing[i]) for i, at in enumerate(self.positions)}
+    def _tabulate(self, keys: Sequence[Key]) -> Table:
+        unused = next(iter(self._known.values()), np.zeros(len(self.positions)))
+        values = np.array([self._known.get(key, unused) for key in keys])
+        return Table(np.array(self.positions), values, np.array([key in self._known for key in keys]))
 
-    def _compute(self, index: int, values: Floats, if_missing: float) -> Floats:
-        missing = np.isnan(values)
-        for operation in self._operations[index] or ():
-            values = operation(values)
-        return np.where(missing, if_missing, values) if missing.any() else values
+
+def _as_levels(column: Numbers) -> tuple[Parts, Objects]:
+    """Numbers that meet an encoder are levels."""
+    parts = Parts.of(column)
+    codes, levels = pd.factorize(parts.flat(), sort=True, use_na_sentinel=False)
+    if len(levels) > _MOST_NUMBERS_AS_LEVELS:
+        raise Unsupported("an interval input is encoded as if it were nominal")
+    typed = levels.astype(int if column.whole and (levels % 1 == 0).all() else float)
+    return parts.refilled(codes), typed.astype(object)
 
 
 def as_matrix(data: Any) -> Floats:
@@ -231,10 +272,6 @@ def _key(level: Any) -> Key:
     return type(level), level if level == level else None
 
 
-def _with_codes(column: Column, codes: Ints) -> Column:
-    return Codes(codes, column.levels) if isinstance(column, Codes) else Numbers(np.full((1, 1), np.nan))
-
-
 def _corner(rows: Rows, count: int) -> Rows:
     """At most `count` rows: the first samples of the first queries."""
     samples = min(count, rows.shape[1])
@@ -243,13 +280,15 @@ def _corner(rows: Rows, count: int) -> Rows:
         name: Numbers(column.values[:queries, :samples], whole=column.whole)
         if isinstance(column, Numbers)
         else Codes(column.codes[:queries, :samples], column.levels)
-        for name, column in rows.columns.items()
+        for name, column in rows.take(slice(queries)).columns.items()
     }
     return Rows((queries, samples), columns)
 
 
-def _checked_extremes(values: Floats) -> Floats:
-    extremes = np.array([np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)])
-    if (np.abs(extremes) > LARGEST).any():
+def _find_missing(values: Floats) -> Ints:
+    """Where the NaNs are. Raises Unsupported for numbers that a model may refuse."""
+    if np.dot(values, values) <= LARGEST**2:  # one quick pass settles the usual case
+        return np.empty(0, np.intp)
+    if max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST:
         raise Unsupported("some values are infinite or huge")
-    return extremes
+    return np.flatnonzero(np.isnan(values))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.rows import Floats
+from lime_cli.rows import Floats, Ints
 
 Operation = Callable[[Floats], Floats]
 
@@ -33,8 +33,24 @@ class Feature:
     def then(self, *operations: Operation) -> Feature:
         return self if self.operations is None else replace(self, operations=self.operations + operations)
 
+    def compute(self, values: Floats) -> None:
+        """In place."""
+        for operation in self.operations or ():
+            if (result := operation(values)) is not values:
+                values[:] = result
+
 
 Features = list[Feature]
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The step by which bagging gives a member some of the features."""
+
+    positions: Ints
+
+    def transform(self, data: Any) -> Any:
+        return (data.to_numpy() if isinstance(data, pd.DataFrame) else data)[:, self.positions]
 
 
 def kind(step: Any) -> str:
@@ -43,11 +59,11 @@ def kind(step: Any) -> str:
 
 
 def flatten(estimator: Any) -> list[Any]:
-    """The steps that act on a row, out of their pipelines and search wrappers."""
+    """The steps that act on a row, out of their pipelines and the wrappers that change no score."""
     if kind(estimator) == "sklearn.Pipeline":
         return [inner for _, step in estimator.steps for inner in flatten(step)]
-    if kind(estimator) in _SEARCHES:
-        return flatten(estimator.best_estimator_)
+    if kind(estimator) in _HOLDERS:
+        return flatten(getattr(estimator, _HOLDERS[kind(estimator)]))
     return [] if estimator is None or estimator == "passthrough" else [estimator]
 
 
@@ -63,6 +79,8 @@ def trace(step: Any, features: Features) -> Features:
 
 
 def _apply(function: Callable[..., Floats], *arguments: Any) -> Operation:
+    if isinstance(function, np.ufunc):
+        return lambda values: function(values, *arguments, out=values)
     return lambda values: function(values, *arguments)
 
 
@@ -199,10 +217,17 @@ def _selector(step: Any, features: Features) -> Features:
 
 Rule = Callable[[Any, Features], Features | Iterator[Feature]]
 
-_SEARCHES = {f"sklearn.{name}SearchCV" for name in ("Grid", "Randomized", "HalvingGrid", "HalvingRandom")}
+_SEARCHES = ("Grid", "Randomized", "HalvingGrid", "HalvingRandom")
+_HOLDERS = {
+    **{f"sklearn.{name}SearchCV": "best_estimator_" for name in _SEARCHES},
+    "sklearn.FixedThresholdClassifier": "estimator_",
+    "sklearn.TunedThresholdClassifierCV": "estimator_",
+    "sklearn.FrozenEstimator": "estimator",
+}
 _SELECTORS = ("VarianceThreshold", "SelectKBest", "SelectPercentile", "SelectFromModel", "RFE", "RFECV")
 # The steps that leave the zeros of a sparse matrix absent.
 _SPARSE_RULES: dict[str, Rule] = {
+    "lime_cli.Columns": lambda step, features: [features[at] for at in step.positions],
     "sklearn.FunctionTransformer": _function_transformer,
     "sklearn.MaxAbsScaler": _max_abs_scaler,
     "sklearn.RobustScaler": _robust_scaler,

@@ -20,10 +20,10 @@ _LONGEST = 1e4
 
 
 class SupportVectors:
-    path = "level tables and the support vectors"
+    path = "the support vectors"
     tolerance = 1e-10
 
-    def __init__(self, machine: Any, outputs: Sequence[int]) -> None:
+    def __init__(self, machine: Any, method: str, outputs: Sequence[int]) -> None:
         self._classes = len(getattr(machine, "classes_", ()))
         if machine.kernel != "rbf" or self._classes > 2:
             raise Unsupported("only a radial kernel with one score or two classes is known")
@@ -36,8 +36,7 @@ class SupportVectors:
             [2 * self._gamma * vectors, -np.ones(len(vectors)), -lengths]
         ).T.copy()
         self._weights, self._intercept = _dense(machine.dual_coef_)[0], machine.intercept_[0]
-        has_sigmoid = hasattr(machine, "predict_proba")
-        self._sigmoid = (machine._probA[0], machine._probB[0]) if has_sigmoid else None
+        self._sigmoid = (machine._probA[0], machine._probB[0]) if method == "predict_proba" else None
         self._outputs = list(outputs)
 
     def _scaled_lengths(self, rows: Floats) -> Floats:
@@ -58,8 +57,8 @@ class SupportVectors:
         scores += self._intercept
         if self._sigmoid:
             slope, shift = self._sigmoid
-            return _coupled(expit(slope * scores - shift).clip(1e-7, 1 - 1e-7))[self._outputs].T
-        return np.array([-scores, scores] if self._classes else [scores])[self._outputs].T
+            return _coupled(expit(slope * scores - shift).clip(1e-7, 1 - 1e-7))[self._outputs]
+        return np.array([-scores, scores] if self._classes else [scores])[self._outputs]
 
 
 def _dense(matrix: Any) -> Floats:

@@ -6,18 +6,56 @@ Nothing here checks bounds. `at` counts elements from the start of a C-contiguou
 # mypy: disable-error-code="misc, untyped-decorator"
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
+import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import codegen, config
+from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 Generator = Callable[[Any, Any, Any, Any], Any]
 Intrinsic = tuple[Any, Generator]
 
+_ONLY_FROM_KERNELS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _LANE = ir.IntType(32)
+# Numba compiles for these, and keeps the machine code of each set of them apart.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# The eight-byte numbers in a register.
+LANES = 8 if "+avx512f" in _FEATURES else 4
+# The bytes that `look_up` can reach with one instruction.
+SHUFFLE = 64 if "+avx512vbmi" in _FEATURES else 16 if "+avx2" in _FEATURES else 0
+
+
+def compiled(function: Function) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    except RuntimeError:  # there is no folder to keep the machine code in
+        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """For a small part of a kernel, and for any that takes a vector."""
+    return cast(Function, numba.njit(function, forceinline=True, error_model="numpy", **_ONLY_FROM_KERNELS))
+
+
+def aligned(count: int, dtype: type) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(count * np.dtype(dtype).itemsize + 64, np.uint8)
+    return room[-room.ctypes.data % 64 :][: len(room) - 64].view(dtype)
+
+
+def aligned_copy(array: NDArray[Any]) -> NDArray[Any]:
+    copy = aligned(array.size, array.dtype.type)
+    copy[:] = array.ravel()
+    return copy
 
 
 class Vector(types.Type):
@@ -33,15 +71,29 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
-def _define(function: Any, instruction: str) -> None:
-    type_callable(function)(lambda _: lambda a, b: a if isinstance(a, Vector) and a == b else None)
-    lower_builtin(function, Vector, Vector)(lambda _, builder, __, args: getattr(builder, instruction)(*args))
+def _define(function: Any, for_integers: str, for_floats: str = "") -> None:
+    """An operator between two vectors, or a vector and one number."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (vector, other), (left, right) = signature.args, args
+        if other != vector:
+            right = _repeat(builder, context.cast(builder, right, other, vector.dtype), vector.count)
+        if isinstance(vector.dtype, types.Float):
+            return getattr(builder, for_floats)(left, right, flags=["contract"])
+        return getattr(builder, for_integers)(left, right)
+
+    type_callable(function)(lambda _: lambda a, b: a if isinstance(a, Vector) else None)
+    lower_builtin(function, Vector, types.Any)(generate)
 
 
 _define(operator.and_, "and_")
 _define(operator.or_, "or_")
 _define(operator.xor, "xor")
-_define(operator.add, "fadd")
+_define(operator.lshift, "shl")
+_define(operator.rshift, "lshr")
+_define(operator.add, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, vector: Any) -> Any:
@@ -74,10 +126,28 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_LANE, count)(None))
 
 
+def _shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_LANE, len(lanes))(list(lanes)))
+
+
 def _halves(builder: Any, vector: Any) -> list[Any]:
     half = vector.type.count // 2
-    lanes = (ir.VectorType(_LANE, half)(list(range(at, at + half))) for at in (0, half))
-    return [builder.shuffle_vector(vector, vector, part) for part in lanes]
+    return [_shuffle(builder, vector, vector, range(at, at + half)) for at in (0, half)]
+
+
+def _by_register(builder: Any, vector: Any, count: int, function: Callable[[Any], Any]) -> Any:
+    """Apply a function to `count` elements at a time."""
+    if vector.type.count <= count:
+        return function(vector)
+    low, high = (_by_register(builder, half, count, function) for half in _halves(builder, vector))
+    return _shuffle(builder, low, high, range(2 * low.type.count))
+
+
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, array: Any, count: Any) -> Intrinsic:
+    """`count` zeros of an array's type."""
+    vector = Vector(array.dtype, count.literal_value)
+    return vector(array, count), lambda context, *_: context.get_value_type(vector)(None)
 
 
 @intrinsic
@@ -105,27 +175,83 @@ def shift_in(_: Any, vector: Any, word: Any) -> Intrinsic:
     return vector(vector, word), generate
 
 
-@intrinsic
-def add_times(_: Any, total: Any, vector: Any, factor: Any) -> Intrinsic:
-    """total + vector * factor"""
+@intrinsic(prefer_literal=True)
+def look_up(_: Any, tables: Any, at: Any, indexes: Any, size: Any) -> Intrinsic:
+    """The bytes of a table of `size` entries, a constant up to 64, as pairs in 16-bit numbers.
+
+    Each run of `SHUFFLE` entries must be stored as its difference from the run before.
+    """
+    pairs = Vector(types.uint16, indexes.count // 2)
+    name = "llvm.x86.avx512.permvar.qi.512" if SHUFFLE == 64 else "llvm.x86.avx2.pshuf.b"
+    register, run = (ir.VectorType(ir.IntType(8), count) for count in (max(SHUFFLE, 32), SHUFFLE))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        product = builder.fmul(args[1], _repeat(builder, args[2], vector.count), flags=["contract"])
-        return builder.fadd(args[0], product, flags=["contract"])
+        shuffle = get_or_insert_function(builder.module, ir.FunctionType(register, [register] * 2), name)
 
-    return total(total, vector, factor), generate
+        def find(wanted: Any) -> Any:
+            found = register(None)
+            for first in range(0, size.literal_value, SHUFFLE):
+                start = builder.add(args[1], args[1].type(first))
+                entries = builder.load(_address(context, builder, tables, args[0], start, run), align=1)
+                entries = _shuffle(builder, entries, entries, [i % SHUFFLE for i in range(register.count)])
+                moved = builder.sub(wanted, register([first] * register.count))  # a negative index finds 0
+                found = builder.add(found, builder.call(shuffle, [entries, moved]))
+            return found
+
+        found = _by_register(builder, args[2], register.count, find)
+        return builder.bitcast(found, context.get_value_type(pairs))
+
+    return pairs(tables, types.intp, indexes, size), generate
+
+
+def _limit(builder: Any, vector: Any, comparison: str, limit: float) -> Any:
+    limits = vector.type([limit] * vector.type.count)
+    return builder.select(builder.fcmp_ordered(comparison, vector, limits), vector, limits)
 
 
 @intrinsic
-def rectified_dot(_: Any, vector: Any, weights: Any) -> Intrinsic:
-    """The sum of max(vector, 0) * weights."""
+def rectify(_: Any, vector: Any) -> Intrinsic:
+    return vector(vector), lambda _, builder, __, args: _limit(builder, args[0], ">", 0.0)
+
+
+@intrinsic
+def tanh(_: Any, vector: Any) -> Intrinsic:
+    """To within 1e-15. It writes exp(2x) as 2^n 2^r, and takes a Pade ratio for 2^r, with |r| <= 1/2."""
+    terms = [c * math.log(2) ** power for power, c in enumerate((30240, 15120, 3360, 420, 30, 1))]
+    rounder = 1.5 * 2**52 + 1023  # added to a number, it leaves the exponent of 2^n in the last bits
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        zero = args[0].type(None)
-        active = builder.select(builder.fcmp_ordered(">", args[0], zero), args[0], zero)
-        terms = builder.fmul(active, args[1], flags=["contract"])
+        floats, integers = args[0].type, ir.VectorType(ir.IntType(64), vector.count)
+
+        def each(value: float) -> Any:
+            return floats([value] * vector.count)
+
+        def fused(a: Any, b: Any, c: Any) -> Any:
+            return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+        power = builder.fmul(args[0], each(2 / math.log(2)))
+        power = _limit(builder, _limit(builder, power, ">", -100.0), "<", 100.0)
+        rounded = builder.fadd(power, each(rounder))
+        rest = builder.fsub(power, builder.fsub(rounded, each(rounder)))
+        scale = builder.shl(builder.bitcast(rounded, integers), integers([52] * vector.count))
+        square = builder.fmul(rest, rest)
+        even, odd = (
+            fused(fused(each(terms[at + 4]), square, each(terms[at + 2])), square, each(terms[at]))
+            for at in (0, 1)
+        )
+        above = builder.fmul(fused(odd, rest, even), builder.bitcast(scale, floats))
+        below = fused(builder.fneg(odd), rest, even)
+        return builder.fdiv(builder.fsub(above, below), builder.fadd(above, below))
+
+    return vector(vector), generate
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Intrinsic:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        terms = args[0]
         while terms.type.count > 1:
-            terms = builder.fadd(*_halves(builder, terms), flags=["contract"])
+            terms = builder.fadd(*_halves(builder, terms))
         return builder.extract_element(terms, _LANE(0))
 
-    return types.float64(vector, weights), generate
+    return types.float64(vector), generate
