@@ -63,7 +63,8 @@ def flatten(estimator: Any) -> list[Any]:
     if kind(estimator) == "sklearn.Pipeline":
         return [inner for _, step in estimator.steps for inner in flatten(step)]
     if kind(estimator) in _HOLDERS:
-        return flatten(getattr(estimator, _HOLDERS[kind(estimator)]))
+        # A fixed threshold on a fitted model needs no fitting of its own.
+        return flatten(getattr(estimator, _HOLDERS[kind(estimator)], estimator.estimator))
     return [] if estimator is None or estimator == "passthrough" else [estimator]
 
 
