@@ -1,11 +1,15 @@
 """Traced preprocessing against the steps' own output, and the estimators that need no trees."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn import linear_model, preprocessing, svm
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import TruncatedSVD
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.model_selection import GridSearchCV
@@ -14,8 +18,10 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
+from lime_cli.models.fast import choose_scorer
 from lime_cli.models.fast.preparation import Preparation, as_matrix
 from tests.fast.cases import (
+    LONG_RUN,
     NOMINAL,
     NUMERIC,
     adapt,
@@ -99,6 +105,38 @@ def test_features_are_equal_to_the_last_bit(name):
         expected = as_matrix(pipeline[0].transform(frame.astype({"debt": float})))
         np.testing.assert_array_equal(prepared.dense(), expected)
         np.testing.assert_array_equal(prepared.sparse().toarray(), expected)
+
+
+@pytest.mark.filterwarnings("ignore:Found unknown categories")
+@pytest.mark.parametrize("visits", ["float32", "float64", "int8"])
+@pytest.mark.parametrize("name", STEPS)
+def test_features_of_single_precision_data_are_equal_to_the_last_bit(name, visits):
+    dtypes = {"income": np.dtype("float32"), "debt": np.dtype("float32"), "visits": np.dtype(visits)}
+    pipeline = fit(make_pipeline(clone(STEPS[name]), KNeighborsRegressor()), TRAINING.astype(dtypes))
+    preparation = Preparation(replace(adapt(pipeline), dtypes=dtypes), [pipeline[0]], list(TRAINING))
+    frame = customers(seed=4)
+    expected = as_matrix(pipeline[0].transform(frame.astype(dtypes)))
+    np.testing.assert_array_equal(preparation.prepare(as_rows(frame)).dense(), expected)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "path"),
+    [
+        (linear_model.Ridge(), "coefficients"),
+        (MLPRegressor(hidden_layer_sizes=5, max_iter=5), "network"),
+        (HistGradientBoostingRegressor(max_iter=5), "trees"),
+        (KNeighborsRegressor(), "estimator's own"),
+    ],
+)
+def test_models_of_single_precision_data(estimator, path):
+    pytest.importorskip("numba")
+    single, rows = TRAINING[NUMERIC].astype("float32"), as_rows(strangers()[NUMERIC])
+    pipeline = make_pipeline(SimpleImputer(), StandardScaler(), estimator)
+    fit(pipeline, TRAINING.assign(**single), "regression", NUMERIC)
+    scorer, reason = choose_scorer(replace(adapt(pipeline), dtypes=dict(single.dtypes)), [0], rows, LONG_RUN)
+    assert path in scorer.path, reason
+    expected = pipeline.predict(strangers()[NUMERIC].astype("float32"))
+    np.testing.assert_allclose(scorer.score_fast(rows).ravel(), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from lime_cli.errors import ModelError
 from lime_cli.models.adapters import adapt_estimator
 from lime_cli.models.fast import links
 from lime_cli.models.fast.preparation import Prepared
-from lime_cli.models.fast.steps import Unsupported
+from lime_cli.models.fast.steps import DOUBLE, SINGLE, Unsupported, tolerance_of
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.rows import Floats
 
@@ -23,16 +23,18 @@ class OwnPredict:
     """Hands the remaining steps what the earlier ones would have: an array, a sparse matrix or a frame."""
 
     path = "the estimator's own predict"
-    tolerance = 1e-10
 
     def __init__(self, steps: Sequence[Any], method: str, outputs: Sequence[int], example: Any) -> None:
         dtypes = example.dtypes if isinstance(example, pd.DataFrame) else [example.dtype]
-        if any(dtype != np.float64 for dtype in dtypes):
-            raise Unsupported("the preprocessing does not end in double-precision numbers")
+        if any(dtype not in (SINGLE, DOUBLE) for dtype in dtypes):
+            raise Unsupported("the preprocessing does not end in floating-point numbers")
+        self.tolerance = tolerance_of(SINGLE if SINGLE in list(dtypes) else DOUBLE)
         rest = make_pipeline(*steps)
         self._predict = getattr(rest, method) if method else adapt_estimator(rest).predict
         self._link = links.margins if method == "decision_function" else links.identity
         self._outputs, self._example = list(outputs), example[:1].copy()
+        names = getattr(example, "columns", ())
+        self._single_columns = {name: SINGLE for name in names if example[name].dtype == SINGLE}
 
     def __call__(self, prepared: Prepared) -> Floats:
         data = self._like_example(prepared)
@@ -45,7 +47,8 @@ class OwnPredict:
 
     def _like_example(self, prepared: Prepared) -> Any:
         if sparse.issparse(self._example):
-            return type(self._example)(prepared.sparse())
+            return type(self._example)(prepared.sparse(), dtype=self._example.dtype)
         if isinstance(self._example, pd.DataFrame):
-            return pd.DataFrame(prepared.dense(), columns=self._example.columns, copy=False)
-        return prepared.dense()
+            frame = pd.DataFrame(prepared.dense(), columns=self._example.columns, copy=False)
+            return frame.astype(self._single_columns) if self._single_columns else frame
+        return prepared.dense().astype(self._example.dtype, copy=False)

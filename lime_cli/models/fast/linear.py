@@ -12,6 +12,7 @@ from scipy import sparse
 from lime_cli.models.fast import links
 from lime_cli.models.fast.grids import COUNT, END, FIRST_PLACE, OWN, START, Grids
 from lime_cli.models.fast.preparation import TABLES_KEPT, Prepared, Table
+from lime_cli.models.fast.steps import tolerance_of
 from lime_cli.rows import Floats
 
 _REGRESSORS = (
@@ -31,9 +32,9 @@ LINEAR_CLASSIFIERS = {
 
 class Linear:
     path = "the model's coefficients"
-    tolerance = 1e-10
 
     def __init__(self, estimator: Any, link: links.Link, outputs: Sequence[int]) -> None:
+        self.tolerance = tolerance_of(estimator.coef_.dtype)
         self._weights = np.atleast_2d(estimator.coef_).astype(np.float64)  # (scores, features)
         self._intercepts = np.reshape(estimator.intercept_, (-1, 1))
         self._link, self._outputs = link, list(outputs)

@@ -16,6 +16,7 @@ import numpy as np
 from lime_cli.models.fast import links
 from lime_cli.models.fast.grids import COUNT, FIRST_PLACE, OWN, START, STRIDE
 from lime_cli.models.fast.preparation import TABLES_KEPT, Prepared, Table
+from lime_cli.models.fast.steps import tolerance_of
 from lime_cli.models.fast.vectors import (
     LANES,
     aligned,
@@ -46,9 +47,9 @@ _ROWS = 16
 
 class CompiledNetwork:
     path = "a compiled network"
-    tolerance = 1e-10
 
     def __init__(self, network: Any, outputs: Sequence[int]) -> None:
+        self.tolerance = tolerance_of(network.coefs_[0].dtype)
         # Each layer's bias, then a row of weights for each of its inputs.
         layers = [
             np.vstack(layer, dtype=np.float64)

@@ -18,7 +18,7 @@ from scipy import sparse
 from lime_cli.errors import ModelError
 from lime_cli.models.base import Model
 from lime_cli.models.fast.grids import END, OWN, Grids, Parts
-from lime_cli.models.fast.steps import Feature, Unsupported, trace
+from lime_cli.models.fast.steps import DOUBLE, Feature, Unsupported, in_one_array, model_input, trace
 from lime_cli.models.foreign import foreign_code
 from lime_cli.models.frames import build_frame
 from lime_cli.models.scorer import ModelScorer
@@ -109,7 +109,11 @@ class Preparation:
         self.steps: list[Any] = []
         self.obstacle = ""  # why the run ends before the last of the steps
         keys = range(model.width) if model.width else names
-        self.features = [Feature(at, None if key in model.categorical else ()) for at, key in enumerate(keys)]
+        inputs = [
+            model_input(at, key in model.categorical, model.dtypes.get(name, DOUBLE))
+            for at, (key, name) in enumerate(zip(keys, names, strict=True))
+        ]
+        self.features = in_one_array(inputs) if model.width else inputs
         try:
             for step in steps:
                 self.features = trace(step, self.features)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,11 +10,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import sklearn
+from sklearn.utils.fixes import parse_version
 
+from lime_cli.models.frames import as_trained
 from lime_cli.rows import Floats, Ints
 
 Operation = Callable[[Floats], Floats]
 
+SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_SCALER_ROUNDS_FIRST = parse_version(sklearn.__version__).release >= (1, 8)
 _ELEMENTWISE = (np.log, np.log1p, np.log2, np.log10, np.exp, np.expm1, np.sqrt, np.cbrt, np.abs, np.arcsinh)
 
 
@@ -29,9 +35,14 @@ class Feature:
     # What turns a number, if it is not missing, into this feature. None where only the steps can tell.
     operations: tuple[Operation, ...] | None = ()
     sparse: bool = False
+    # The type in which the pipeline holds it. Here it is always held as a double.
+    dtype: np.dtype[Any] = DOUBLE
 
-    def then(self, *operations: Operation) -> Feature:
-        return self if self.operations is None else replace(self, operations=self.operations + operations)
+    def then(self, operation: Operation) -> Feature:
+        if self.operations is None:
+            return self
+        typed = partial(_in_single_precision, operation) if self.dtype == SINGLE else operation
+        return replace(self, operations=(*self.operations, typed))
 
     def compute(self, values: Floats) -> None:
         """In place."""
@@ -43,6 +54,32 @@ class Feature:
 Features = list[Feature]
 
 
+def _in_single_precision(operation: Operation, values: Any) -> Any:
+    return operation(values.astype(SINGLE)).astype(SINGLE, copy=False)
+
+
+def model_input(source: int, is_categorical: bool, dtype: np.dtype[Any]) -> Feature:
+    """A column as the model is handed it, in its training dtype."""
+    rounding = (partial(as_trained, dtype=dtype),) if dtype.kind == "f" and dtype != DOUBLE else ()
+    return Feature(
+        source, None if is_categorical else rounding, dtype=dtype if dtype.kind in "fiub" else DOUBLE
+    )
+
+
+def in_one_array(features: Features) -> Features:
+    """Single precision lasts only while no column needs more."""
+    if np.result_type(*{feature.dtype for feature in features}) != SINGLE:
+        return [replace(feature, dtype=DOUBLE) for feature in features]
+    checked = (f if f.dtype.kind == "f" else f.then(_apply(_still_narrow, f.dtype)) for f in features)
+    return [replace(feature, dtype=SINGLE) for feature in checked]
+
+
+def _still_narrow(values: Floats, dtype: np.dtype[Any]) -> Floats:
+    if as_trained(values, dtype).dtype not in (dtype, SINGLE):
+        raise Unsupported("some values do not fit their column's type, and change the model's precision")
+    return values
+
+
 @dataclass(frozen=True, eq=False)
 class Columns:
     """The step by which bagging gives a member some of the features."""
@@ -51,6 +88,11 @@ class Columns:
 
     def transform(self, data: Any) -> Any:
         return (data.to_numpy() if isinstance(data, pd.DataFrame) else data)[:, self.positions]
+
+
+def tolerance_of(dtype: np.dtype[Any]) -> float:
+    """How far from exact a model's outputs may be, if it adds in this type."""
+    return 1e-5 if dtype == SINGLE else 1e-10
 
 
 def kind(step: Any) -> str:
@@ -75,13 +117,15 @@ def trace(step: Any, features: Features) -> Features:
         rule = (_SPARSE_RULES if sparse else _RULES).get(kind(inner))
         if rule is None:
             raise Unsupported(f"{type(inner).__name__} is not a step that is known to work column by column")
-        features = list(rule(inner, features))
+        keeps_columns = rule in (_column_transformer, _function_transformer, _selector)
+        features = list(rule(inner, features if keeps_columns else in_one_array(features)))
     return features
 
 
 def _apply(function: Callable[..., Floats], *arguments: Any) -> Operation:
     if isinstance(function, np.ufunc):
-        return lambda values: function(values, *arguments, out=values)
+        arrays = list(map(np.atleast_1d, arguments))  # older NumPy rounds a lone double to fit the values
+        return lambda values: function(values, *arrays, out=values)
     return lambda values: function(values, *arguments)
 
 
@@ -105,7 +149,7 @@ def _column_transformer(step: Any, features: Features) -> Iterator[Feature]:
         if inputs and branch != "drop":
             weight = (step.transformer_weights or {}).get(name)
             for feature in trace(branch, inputs):
-                weighted = feature if weight is None else feature.then(_apply(np.multiply, weight))
+                weighted = feature if weight is None else feature.then(partial(operator.mul, weight))
                 yield replace(weighted, sparse=step.sparse_output_)
 
 
@@ -130,7 +174,10 @@ def _scale(features: Features, scales: Floats | None) -> Features:
 
 
 def _standard_scaler(step: Any, features: Features) -> Features:
-    return _scale(_each(features, np.subtract, step.mean_ if step.with_mean else None), step.scale_)
+    means, scales = step.mean_ if step.with_mean else None, step.scale_
+    if _SCALER_ROUNDS_FIRST and not features[0].sparse:
+        means, scales = (each if each is None else each.astype(features[0].dtype) for each in (means, scales))
+    return _scale(_each(features, np.subtract, means), scales)
 
 
 def _robust_scaler(step: Any, features: Features) -> Features:
@@ -200,16 +247,19 @@ def _function_transformer(step: Any, features: Features) -> Features:
     return [feature.then(_apply(_within_domain, step.func)) for feature in features]
 
 
-def _encoded(features: Features, widths: Any, sparse: bool = False) -> Features:
-    return [Feature(features[at].source, None, sparse) for at in np.repeat(range(len(features)), widths)]
+def _encoded(step: Any, features: Features, widths: Any = 1, sparse: bool = False) -> Features:
+    dtype = np.dtype(getattr(step, "dtype", DOUBLE))
+    return [
+        Feature(features[at].source, None, sparse, dtype) for at in np.repeat(range(len(features)), widths)
+    ]
 
 
 def _one_hot_encoder(step: Any, features: Features) -> Features:
-    return _encoded(features, step._n_features_outs, step.sparse_output)
+    return _encoded(step, features, step._n_features_outs, step.sparse_output)
 
 
 def _target_encoder(step: Any, features: Features) -> Features:
-    return _encoded(features, len(step.encodings_) // len(features))
+    return _encoded(step, features, len(step.encodings_) // len(features))
 
 
 def _selector(step: Any, features: Features) -> Features:
@@ -242,7 +292,7 @@ _RULES: dict[str, Rule] = {
     "sklearn.MinMaxScaler": _min_max_scaler,
     "sklearn.MissingIndicator": _indicator,
     "sklearn.OneHotEncoder": _one_hot_encoder,
-    "sklearn.OrdinalEncoder": lambda _, features: _encoded(features, 1),
+    "sklearn.OrdinalEncoder": _encoded,
     "sklearn.PowerTransformer": _power_transformer,
     "sklearn.QuantileTransformer": _quantile_transformer,
     "sklearn.SimpleImputer": _imputer,
