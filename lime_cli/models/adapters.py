@@ -30,7 +30,9 @@ from lime_cli.spec.model import ModelSource
 _USE_A_FUNCTION = "Write a function that returns the scores, and name it in model.code and model.function"
 
 
-def adapt(loaded: Any, source: ModelSource) -> Model:
+def adapt(loaded: Any, source: ModelSource | None = None) -> Model:
+    """`source` holds what the spec says about the model."""
+    source = source or ModelSource.model_construct()
     model = _with_stated_columns(_adapt(boosters.with_missing(loaded, source.missing)), tuple(source.columns))
     is_traceable = model.estimator is not None and "statsmodels" not in libraries(loaded)
     return traced(model, source.categories) if is_traceable else model
