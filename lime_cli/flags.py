@@ -53,17 +53,9 @@ SCREENED = _flag(
     "terms screened",
     "There are too many terms to fit them all, so only the strongest were. (other) stands for the rest.",
 )
-STEADIED = _flag(
-    "slopes taken farther out",
-    "The model is very steep right beside the query, so the slopes were measured over a standard deviation.",
-)
-OVERSHOOT = _flag(
-    "contribution too large",
-    "The slope of {} holds only near the query: its contribution is more than the model's whole range.",
-)
 CLIPPED = _flag(
     "clipped log-odds",
-    "Some probabilities were 0 or 1, and their clipped log-odds weigh on the fit. Use scale: probability.",
+    "Some probabilities were 0 or 1, so their log-odds were clipped. Use scale: probability.",
 )
 OPPOSITE = _flag(
     "opposite effects",
@@ -84,10 +76,9 @@ def names(cell: str) -> list[str]:
     return [flag.partition(": ")[0] for flag in cell.split(FLAG_SEPARATOR) if flag]
 
 
-def sentences(cell: str, is_auto: bool) -> list[str]:
-    """A `Flags` cell for people. `is_auto` says whether the run chose its own kernel widths."""
-    parts = [flag.partition(": ") for flag in cell.split(FLAG_SEPARATOR) if flag]
-    texts = [FLAGS[name].sentence.format(inputs) if name in FLAGS else name for name, _, inputs in parts]
-    if not is_auto and {POOR_FIT.name, FAR.name} & set(names(cell)):
-        texts.append("Try exponentialKernel: auto, which narrows the kernel until the surrogate agrees.")
-    return texts
+def sentences(cell: str) -> list[str]:
+    """A `Flags` cell for people. A flag that only a stored run knows is shown as it stands."""
+    parts = {flag: flag.partition(": ") for flag in cell.split(FLAG_SEPARATOR) if flag}
+    return [
+        FLAGS[name].sentence.format(of) if name in FLAGS else flag for flag, (name, _, of) in parts.items()
+    ]

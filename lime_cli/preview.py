@@ -55,8 +55,8 @@ def _filled(job: Job) -> dict[str, Any]:
     for group, given in zip(filled.get("input", ()), spec.input, strict=True):
         if given.level != "image":
             del group["image"]
-    if explainer := job.analyses.explainer:
-        filled["exponentialKernel"] = explainer.width
+    if (explainer := job.analyses.explainer) and explainer.sampler.width:
+        filled["exponentialKernel"] = explainer.sampler.width
     return filled
 
 
@@ -74,7 +74,7 @@ def _trial(opened: Opened) -> tuple[list[str], float]:
         return [], _seconds_to_score_a_row(job)
     tables, seconds = _timed(job, first, _TRIAL_QUERIES)
     if opened.queries and len(tables[REJECTED.name]) == len(first):
-        raise hopeless(opened.queries, "every row is rejected", tables[REJECTED.name]["Cause"].iloc[0])
+        raise hopeless("every row is rejected", tables[REJECTED.name]["Cause"].iloc[0])
     # The first call has paid for setting up, which a long run pays only once.
     count = min(len(first), max(1, int(_TIMED_SECONDS * _TRIAL_QUERIES / seconds), 8))
     rows = count * sum(analysis.rows_per_query for analysis in job.analyses.for_queries)

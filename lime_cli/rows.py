@@ -35,6 +35,10 @@ class Numbers:
         """Whether every query has the same values."""
         return len(self.values) == 1
 
+    @property
+    def cells(self) -> Floats:
+        return self.values
+
     def take(self, queries: Ints | slice) -> Numbers:
         return Numbers(self.values[queries], self.whole)
 
@@ -52,6 +56,10 @@ class Codes:
     @property
     def is_shared(self) -> bool:
         return len(self.codes) == 1
+
+    @property
+    def cells(self) -> Ints:
+        return self.codes
 
     def take(self, queries: Ints | slice) -> Codes:
         return Codes(self.codes[queries], self.levels)

@@ -150,8 +150,8 @@ class _Run(ExitStack, Listener):
         self.enter_context(threadpool_limits(1))
         opened = open_job(self._plan)
         self.enter_context(threadpool_limits(1))  # the model has brought libraries of its own
-        scorer, reason = opened.job.scoring
-        for note in (*opened.notes, f"Scoring with {scorer.path}. {reason}"):
+        reason = opened.job.scoring[1]
+        for note in (*opened.notes, *[reason] * ("pip install" in reason)):  # only what the user can act on
             self.note(note)
         return opened
 

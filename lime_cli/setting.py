@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,7 +12,7 @@ import pandas as pd
 from lime_cli.data.inputs import Input
 from lime_cli.errors import did_you_mean, listing
 from lime_cli.plan import RunPlan
-from lime_cli.rows import Floats, Ints, Objects, Rows
+from lime_cli.rows import Bools, Floats, Ints, Objects, Rows
 from lime_cli.spec.base import matches
 from lime_cli.tables import Piece
 
@@ -21,6 +21,9 @@ ROWS_PER_CALL = 160_000
 # Probabilities of 0 and 1 have no log-odds, so these stop here.
 LOG_ODDS_LIMIT = 27.0
 
+# From queries to their Shapley shares (queries, targets, players), or to None if they must be sampled.
+ExactShares = Callable[[Rows], Floats | None]
+
 
 @dataclass(frozen=True, eq=False)
 class Setting:
@@ -28,6 +31,8 @@ class Setting:
     # Rows under the data's column names -> finite predictions (queries, samples, targets) on the
     # spec's scale. Raises ModelError otherwise.
     predict: Callable[[Rows], Floats]
+    # Given reference rows, their weights and the players; None unless the model is a sum of small trees.
+    exact_shares: Callable[[Rows, Floats, Sequence[Sequence[str]]], ExactShares | None]
     targets: tuple[str, ...]
     is_probability: bool  # whether predictions are a classifier's probabilities
     # In an order that does not depend on the order of the spec or of the files, so draws do not either.
@@ -48,6 +53,17 @@ class Setting:
             hint = did_you_mean(name, inputs) or f"; the inputs are {listing(self.listed)}"
             raise self.plan.refuse(key, f"{name} is not the name of one input{hint}")
         return inputs[found[0]]
+
+    def is_clipped(self, scores: Floats) -> Bools:
+        """Which scores are log-odds at their limit."""
+        return np.asarray((np.abs(scores) >= LOG_ODDS_LIMIT) & (self.plan.spec.scale == "logOdds"))
+
+    def holds_columns(self, queries: Rows) -> bool:
+        """Whether the model gets columns that are not inputs, and so keep each query's values."""
+        spec = self.plan.spec
+        dummies = [name for group in spec.input if group.one_hot for name in group.variables]
+        idle = {name.casefold() for name in (*dummies, spec.data and spec.data.prediction) if name}
+        return any(name.casefold() not in idle for name in queries.columns.keys() - self.listed)
 
     def generator(self, purpose: str) -> np.random.Generator:
         """A fresh generator that depends only on the seed and on what it is for."""

@@ -75,6 +75,7 @@ ESTIMATES = _table(
     StandardizedEstimate=float,
     Contribution=float,
     CenteredContribution=float,
+    ContributionStdErr=float,
 )
 FIDELITY = _table(
     "explainer_fidelity",
@@ -89,6 +90,7 @@ FIDELITY = _table(
     KernelWidth=float,
     Flags=str,
     ProbeRMSE=float,
+    Baseline=float,
 )
 REJECTED = _table("rejected_rows", "Rejected Rows", QueryID=str, Cause=str)
 
@@ -220,6 +222,7 @@ WHAT_IF = _table(
     Prediction=float,
     IsQueryValue=bool,
     Number=float,
+    Flags=str,  # says so where the log-odds are clipped
 )
 # At least one row for each query. `Outcome` is "met" (nothing to change), "none" (nothing reaches the goal),
 # "one change" (a row for each input that is enough alone, the smallest change first) or "two changes".

@@ -10,7 +10,6 @@ referenceData: ../sample_data/generated/loans.csv
 model: ../sample_data/generated/network.joblib
 predictedTarget: P_BAD1       # the probability of default
 seed: 12345
-exponentialKernel: auto       # narrow each neighbourhood until the surrogate agrees with the model
 
 input:                        # bounds hold for generated rows and for suggestions
   - variables: [LOAN, MORTDUE, VALUE, YOJ, CLAGE, DEBTINC]

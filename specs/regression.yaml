@@ -10,4 +10,4 @@ data:
 referenceData: ../sample_data/generated/loans.csv
 model: ../sample_data/generated/regression.joblib
 predictedTarget: RATE         # for a model with one output, any label
-exponentialKernel: 1.5        # narrower than the default, so the explanation is more local
+exponentialKernel: 1.5        # a stated width gives classic LIME, in which all inputs move at once

@@ -12,7 +12,7 @@ from lime_cli.data.queries import Queries, QueryFile
 from lime_cli.errors import LimeError
 from lime_cli.job import Job
 from lime_cli.job.admission import admit
-from lime_cli.job.masking import masked
+from lime_cli.models.foreign import for_logs
 from lime_cli.tables import REJECTED
 
 _PROBES = 200
@@ -31,7 +31,7 @@ def stop_if_hopeless(job: Job, queries: QueryFile, first_cause: str) -> None:
         if len(rejected) < len(probe):
             return
     what = f"all {tried:,} rows tried from all over the file fail" if tried else "every row is rejected"
-    raise hopeless(queries, what, first_cause)
+    raise hopeless(what, first_cause)
 
 
 def _probes(job: Job, queries: QueryFile) -> Iterator[Queries]:
@@ -44,6 +44,5 @@ def _probes(job: Job, queries: QueryFile) -> Iterator[Queries]:
             yield chunk.take(sound[:: -math.ceil(len(sound) / each)][::-1])
 
 
-def hopeless(queries: QueryFile, what: str, first_cause: str) -> Hopeless:
-    cause = masked(first_cause, next(queries.chunks(1)).frame.astype(object).iloc[0])
-    return Hopeless(f"nothing can be explained: {what}. The first: {cause}")
+def hopeless(what: str, first_cause: str) -> Hopeless:
+    return Hopeless(f"nothing can be explained: {what}. The first: {for_logs(first_cause)}")

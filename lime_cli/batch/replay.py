@@ -17,6 +17,7 @@ from lime_cli.job import open_job
 from lime_cli.models.loading import read_model
 from lime_cli.output import cells
 from lime_cli.output.folder import WITHHELD, FinishedRun
+from lime_cli.output.migration import changed_columns, current_spec
 from lime_cli.output.record import data_hashes, loaded_versions
 from lime_cli.plan import RunPlan, make_plan
 from lime_cli.tables import FIDELITY, INFORMATION, REJECTED
@@ -38,6 +39,7 @@ class Replay:
     tables: dict[str, pd.DataFrame]
     differences: list[str]  # none if the stored numbers were reproduced
     notes: list[str]
+    is_partial: bool  # some stored results are from a method that has changed
 
 
 def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_changes: bool) -> Replay:
@@ -59,19 +61,28 @@ def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_change
             )
         tables = opened.job.process(row)
     floor = _FLOOR * np.abs(tables[FIDELITY.name]["ModelPrediction"].to_numpy()).max(initial=0)
+    left_out = changed_columns(run)
     differences = [
         f"{name}: {difference}"
         for name, frame in tables.items()
         if run.has(name)
-        for difference in _differences(run.table(name, [query]), _as_stored(frame), floor)
+        for difference in _differences(
+            run.table(name, [query]).drop(columns=left_out.get(name, [])), _as_stored(frame), floor
+        )
     ]
     assert opened.job.analyses.explainer
     tables[INFORMATION.name] = INFORMATION.frame([opened.job.analyses.explainer.information()])
-    return Replay(tables, differences, [*notes, *_other_versions(run)])
+    if left_out:
+        parts = (
+            name if columns == [*run.record["tables"][name]["columns"]] else f"{listing(columns)} in {name}"
+            for name, columns in left_out.items()
+        )
+        notes.append(f"The method has changed since this run, so these are left out: {'; '.join(parts)}.")
+    return Replay(tables, differences, [*notes, *_other_versions(run)], bool(left_out))
 
 
 def _plan(run: FinishedRun, overrides: Sequence[str]) -> RunPlan:
-    spec: dict[str, Any] = {key: value for key, value in run.record["spec"].items() if key != "output"}
+    spec: dict[str, Any] = {key: value for key, value in current_spec(run).items() if key != "output"}
     if WITHHELD in run.record["files"]:
         spec["data"] = spec["data"] | json.loads(run.path(WITHHELD).read_bytes()).get("data", {})
     plan = make_plan(spec, overrides)
@@ -107,6 +118,8 @@ def _as_stored(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _differences(stored: pd.DataFrame, fresh: pd.DataFrame, floor: float) -> Iterator[str]:
+    if stored.columns.empty:
+        return
     if len(stored) != len(fresh):
         yield f"{len(fresh)} rows where {len(stored)} were stored"
         return

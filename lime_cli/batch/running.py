@@ -52,7 +52,7 @@ def explain_all(
         tally.add(outcome)
         listener.advance(tally.read, min(schedule.resumed, tally.read), queries.count)
         if tally.rejected == queries.count:
-            raise hopeless(queries, "every row is rejected", tally.first_rejected[0][1])
+            raise hopeless("every row is rejected", tally.first_rejected[0][1])
         # Someone who allows every row to be rejected wants even a few good ones found.
         if chunk == 0 and tally.rejected == tally.read and job.plan.spec.gates.max_rejected_share < 1:
             stop_if_hopeless(job, queries, tally.first_rejected[0][1])

@@ -24,7 +24,7 @@ def main() -> None:
 
     \b
     Exit codes:
-      0  done, and every gate held
+      0  done, and no gate failed
       1  done, and a gate failed
       2  the spec or the command line is wrong
       3  the data, the model or the output folder cannot be used

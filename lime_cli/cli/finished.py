@@ -26,21 +26,30 @@ _LIMITS = ("--threshold", "--max-prediction-change", "--max-lead-changes", "--ma
 @click.option("--out", type=PATH, metavar="FILE", help="Write a row for each shared query to this CSV file.")
 def compare(dir_a: Path, dir_b: Path, out: Path | None, **limits: float | None) -> None:
     """Say how the explanations of two runs differ. Past a limit, exit with code 1."""
-    from lime_cli.output.compare import Comparison
+    from lime_cli.output import compare as comparing
     from lime_cli.output.files import write_csv
     from lime_cli.output.folder import FinishedRun
 
-    comparison = Comparison(FinishedRun(dir_a), FinishedRun(dir_b))
+    comparison = comparing.Comparison(FinishedRun(dir_a), FinishedRun(dir_b))
     if out:
         write_csv(comparison.queries, out)
     for note in comparison.notes:
         tell(f"note: {note}")
     show(comparison.describe())
-    failures = [
-        f"gate failed: {measure} is {value:.4g}, and {option} is {limit:g}."
-        for option, (measure, value) in zip(_LIMITS, comparison.measures.items(), strict=True)
-        if (limit := limits[option[2:].replace("-", "_")]) is not None and not value <= limit
-    ]
+    measures = (
+        comparing.EXPLANATION_CHANGE,
+        comparing.PREDICTION_CHANGE,
+        comparing.LEAD_CHANGES,
+        comparing.SIGN_CHANGES,
+    )
+    failures = []
+    for option, measure in zip(_LIMITS, measures, strict=True):
+        if (limit := limits[option[2:].replace("-", "_")]) is None:
+            continue
+        if (value := comparison.measures.get(measure)) is None:
+            tell(f"note: {option} was not applied, because the method differs.")
+        elif not value <= limit:
+            failures.append(f"gate failed: {measure} is {value:.4g}, and {option} is {limit:g}.")
     if failures:
         tell("\n".join(failures))
         raise click.exceptions.Exit(GATE_FAILED)
@@ -64,4 +73,4 @@ def replay(folder: Path, query: str, overrides: tuple[str, ...], allow_changes: 
     if replayed.differences:
         tell("\n".join(["Not reproduced. The stored results differ:", *replayed.differences]))
         raise click.exceptions.Exit(GATE_FAILED)
-    show("\nReproduced: the stored results are the same.")
+    show(f"\nReproduced: the stored results {'that were checked ' * replayed.is_partial}are the same.")

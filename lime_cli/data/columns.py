@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import tzinfo
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.dates import date_readings
+from lime_cli.data.dates import date_readings, in_zone
 from lime_cli.data.inputs import label
 from lime_cli.data.numbers import is_missing, plain_numbers, readings
 from lime_cli.data.survey import TRUTHS
@@ -33,6 +34,7 @@ class Need:
     lenient: bool = False
     # Levels that an encoder may know this column by. Numbers that are all among them are codes.
     likely: tuple[Any, ...] = ()
+    zones: tuple[tzinfo | None, ...] = ()  # the time zone of its dates, once that is known
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Notation:
     decimal: str = "."
     date_order: str = "ymd"
     missing: frozenset[str] = frozenset()  # the user's own spellings, in lower case
+    zones: tuple[tzinfo | None, ...] = ()  # the one that every date is put in, if any
 
     @cached_property
     def missing_numbers(self) -> list[float]:
@@ -65,9 +68,9 @@ class Notation:
         return self.number(value)
 
     def date(self, value: Any) -> pd.Timestamp | None:
-        if isinstance(value, pd.Timestamp | np.datetime64):
-            return pd.Timestamp(value)
-        return date_readings(label(value)).get(self.date_order)
+        is_date = isinstance(value, pd.Timestamp | np.datetime64)
+        date = pd.Timestamp(value) if is_date else date_readings(label(value)).get(self.date_order)
+        return in_zone(date, self.zones[0]) if date is not None and self.zones else date
 
 
 def read_numbers(cells: Cells, notation: Notation) -> tuple[Floats, Bools]:

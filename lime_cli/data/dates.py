@@ -52,6 +52,15 @@ def is_plain_date(text: str) -> bool:
     return len(dates) == len(ORDERS) and len(set(dates.values())) == 1
 
 
+def in_zone(date: pd.Timestamp, zone: datetime.tzinfo | None) -> pd.Timestamp:
+    """The same instant in that time zone or, if either has no zone, the same time on the clock."""
+    if date.tzinfo and zone:
+        return date.tz_convert(zone)
+    return (
+        date.tz_localize(zone, ambiguous=True, nonexistent="shift_forward") if date.tzinfo or zone else date
+    )
+
+
 def _date(y: str, m: str, d: str, time: str | None) -> pd.Timestamp | None:
     month = int(m) if m.isdigit() else _MONTH_NUMBERS.get(m.lower(), 0)
     year = int(y) if len(y) == 4 else int(y) + (2000 if int(y) < 69 else 1900)  # as strptime does

@@ -12,6 +12,9 @@ import pandas as pd
 from lime_cli.rows import Bools, Floats, Ints, Objects
 from lime_cli.tables import MISSING_LEVEL
 
+# Times the distance from the median that holds 95% of the values. For a normal input, 12 standard deviations.
+_FAR_OUT = 6
+
 
 @dataclass(frozen=True, eq=False)
 class Interval:
@@ -27,8 +30,23 @@ class Interval:
     max: float = np.inf
     integer: bool = False
     is_stepped: bool = False  # it takes only a few set values, as the term of a loan does
+    is_continuous: bool = False  # the spec says `integer: false`, so any value in its range can occur
 
-    @property
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation, without any values that lie very far out."""
+        distances = np.abs(self.values - self.values[np.searchsorted(np.cumsum(self.shares), 0.5)])
+        # The median's own rows are left out, or an input that is mostly zero would have no typical distance.
+        order = np.argsort(distances)[1:]
+        if not len(order):
+            return 0.0
+        covered = np.cumsum(self.shares[order])
+        is_kept = distances <= _FAR_OUT * distances[order[np.searchsorted(covered, 0.95 * covered[-1])]]
+        if is_kept.all():
+            return self.sd
+        return float(np.sqrt(np.cov(self.values[is_kept], aweights=self.shares[is_kept], ddof=0)))
+
+    @cached_property
     def is_whole(self) -> bool:
         """Whether only whole numbers are legal or were ever seen."""
         return self.integer or bool(np.all(self.values == np.round(self.values)))

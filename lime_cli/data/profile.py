@@ -49,7 +49,8 @@ def profile(column: pd.Series, group: InputGroup, frequencies: Floats, weights: 
         low, high = float(np.ceil(low)), float(np.floor(high))
     if low > high:
         raise DataError(f"No value of {column.name} lies between its min and its max; widen them")
-    legal = low, high, group.integer, _is_stepped(distinct, count)
+    is_continuous = "integer" in group.model_fields_set and not group.integer
+    legal = low, high, group.integer, _is_stepped(distinct, count), is_continuous
     return Interval(str(column.name), distinct, shares, mean, sd, missing_share, *legal)
 
 

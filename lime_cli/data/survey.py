@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,7 @@ class Survey:
     marks: Counter[str] = field(default_factory=Counter)  # numbers that only one decimal mark can read
     two_ways: dict[str, Example] = field(default_factory=dict)  # a number like 1.234, by its separator
     orders: set[str] = field(default_factory=lambda: set(ORDERS))  # those that can read every date
+    _zones: dict[str, tzinfo | None] = field(default_factory=dict)
     two_dates: dict[frozenset[str], Example] = field(
         default_factory=dict
     )  # a date on which two orders differ
@@ -76,6 +78,11 @@ class Survey:
     def is_whole(self) -> bool:
         """Whether every cell is written as an integer."""
         return 0 < self.counts["number"] == self.counts.total() and not self.has_decimals
+
+    @property
+    def zones(self) -> tuple[tzinfo | None, ...]:
+        """The one time zone of the column's dates, if it has dates. Mixed offsets need UTC, as in pandas."""
+        return (UTC,) if len(self._zones) > 1 else tuple(self._zones.values())
 
     def date_order(self, table: Table) -> str:
         """The one way to read this column's dates."""
@@ -129,8 +136,11 @@ class Survey:
     def _classify(self, value: object, line: int) -> str:
         if isinstance(value, str):
             return self._classify_text(value.strip(), line)
-        if isinstance(value, bool | pd.Timestamp):
-            return "truth" if isinstance(value, bool) else "date"
+        if isinstance(value, bool):
+            return "truth"
+        if isinstance(value, pd.Timestamp):
+            self._zones[str(value.tzinfo)] = value.tzinfo
+            return "date"
         if value != value:
             return "blank"
         if isinstance(value, float):
@@ -168,6 +178,8 @@ class Survey:
 
     def _note_date(self, dates: dict[str, pd.Timestamp], example: Example) -> None:
         self.orders &= dates.keys()
+        zone = next(iter(dates.values())).tzinfo
+        self._zones[str(zone)] = zone
         for one, other in (("dmy", "mdy"), ("dmy", "ymd"), ("mdy", "ymd")):
             if dates.get(one) != dates.get(other):
                 self.two_dates.setdefault(frozenset((one, other)), example)

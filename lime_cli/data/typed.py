@@ -38,6 +38,8 @@ class Typing:
             for name, survey in self.surveys.items():
                 survey.add(block.columns[name], block.lines)
         self.needs = {name: replace(need, kind=self._kind(name, need)) for name, need in needs.items()}
+        for name in typed:
+            self.needs[name] = replace(self.needs[name], zones=needs[name].zones or self.surveys[name].zones)
         self.notation = Notation(self._decimal_mark(), missing=missing)
         for survey in self.surveys.values():
             survey.settle(self.notation.decimal)
@@ -116,7 +118,8 @@ class Typing:
         need = self.needs[name]
         known_dates = name in self.dates and any(is_plain_date(label(level)) for level in need.known[:20])
         if need.kind == "date" or known_dates or self.surveys[name].counts["date"]:
-            return replace(self.notation, date_order=self.surveys[name].date_order(self.table))
+            order = self.surveys[name].date_order(self.table)
+            return replace(self.notation, date_order=order, zones=need.zones)
         return self.notation
 
     def _notes(self, asked: Mapping[str, Need]) -> Iterator[str]:

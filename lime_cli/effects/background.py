@@ -10,13 +10,29 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lime_cli.data.inputs import Interval
 from lime_cli.errors import DataError, ModelError, listing
-from lime_cli.rows import Bools, Codes, Column, Floats, Ints, Numbers, Rows
+from lime_cli.rows import (
+    Bools,
+    Codes,
+    Column,
+    Floats,
+    Ints,
+    Numbers,
+    Objects,
+    Patch,
+    PatchedCodes,
+    PatchedNumbers,
+    Rows,
+)
 from lime_cli.setting import ROWS_PER_CALL, Setting
 
 _CELLS_PER_CALL = 8_000_000
 # Reference rows to try before concluding that the model accepts none.
 _TRIAL_ROWS = 25
+_TYPICAL_ROWS = 1000
+# Rows that fail together are split this many ways, until so many calls have failed.
+_WAYS, _MOST_FAILURES = 8, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +56,12 @@ class Sample:
             frequencies = weights = counts.astype(float)
         return cls(setting.reference.iloc[places], frequencies, weights)
 
+    def take(self, places: Ints) -> Sample:
+        """Some of its rows, in rising order."""
+        if len(places) == len(self):
+            return self
+        return Sample(self.frame.iloc[places], self.frequencies[places], self.weights[places])
+
     def __len__(self) -> int:
         return len(self.frame)
 
@@ -55,8 +77,58 @@ def rows_per_call(setting: Setting) -> int:
 def score(setting: Setting, rows: Rows) -> Floats:
     """Like `setting.predict`, in as many calls as it takes to bound memory."""
     step = max(1, rows_per_call(setting) // rows.shape[1])
+    if 0 < rows.shape[0] <= step:
+        return setting.predict(rows)
     parts = [setting.predict(rows.take(slice(at, at + step))) for at in range(0, rows.shape[0], step)]
     return np.concatenate([np.empty((0, rows.shape[1], len(setting.targets))), *parts])
+
+
+def scores_where_possible(setting: Setting, rows: Rows) -> Floats:
+    """The scores (rows, targets) of single rows, with NaN for the few that the model refuses."""
+    scores = np.full((rows.shape[0], len(setting.targets)), np.nan)
+    pending, failures = [np.arange(rows.shape[0])], []
+    while pending:
+        places = pending.pop()
+        try:
+            scores[places] = score(setting, rows.take(places))[:, 0]
+        except ModelError as error:
+            failures.append(error)
+            pending += np.array_split(places, min(_WAYS, len(places))) if len(places) > 1 else []
+            if len(failures) > _MOST_FAILURES:
+                break
+    if pending or np.isnan(scores).all():
+        raise failures[0]
+    return scores
+
+
+def typical_rows(setting: Setting, queries: Rows) -> Rows:
+    """Rows like those of the real work: in half of them, each input takes a legal reference value."""
+    generator, varied = setting.generator("typical rows"), {}
+    for item in setting.inputs:
+        places = np.flatnonzero(generator.random(_TYPICAL_ROWS) < 0.5)
+        if isinstance(item, Interval):
+            other: Column = Numbers(item.quantiles(generator.random((1, len(places)))))
+        else:
+            other = Codes(generator.choice(len(item.levels), (1, len(places)), p=item.shares), item.levels)
+        varied[item.name] = patched(
+            queries.columns[item.name], Patch(_TYPICAL_ROWS, places, other.cells), other
+        )
+    return queries.vary(_TYPICAL_ROWS, varied)
+
+
+def patched(own: Column, patch: Patch, other: Column) -> Column:
+    """The queries' `own` values with a patch of values from the column `other`."""
+    if isinstance(own, Numbers):
+        return PatchedNumbers(own.values, patch)
+    assert isinstance(other, Codes)
+    places, levels = _joined_levels(other.levels, own.levels)
+    return PatchedCodes(places[len(other.levels) + own.codes], patch, levels)
+
+
+def _joined_levels(first: Objects, second: Objects) -> tuple[Ints, Objects]:
+    """The place of each level of both among the distinct ones, which start with those of `first`."""
+    places, levels = pd.factorize(np.concatenate([first, second]), use_na_sentinel=False)
+    return places, levels
 
 
 def across(column: Column, rows: Ints) -> Column:
@@ -76,7 +148,7 @@ def mix(is_own: Bools, own: Column, other: Column) -> Column:
     if isinstance(own, Numbers) and isinstance(other, Numbers):
         return Numbers(choose(own.values, other.values))
     assert isinstance(own, Codes) and isinstance(other, Codes)
-    places, levels = pd.factorize(np.concatenate([other.levels, own.levels]), use_na_sentinel=False)
+    places, levels = _joined_levels(other.levels, own.levels)
     return Codes(choose(places[len(other.levels) + own.codes], places[other.codes]), levels)
 
 

@@ -40,6 +40,7 @@ class _Curves:
     grids: list[Grid]
     mean: Floats  # (points, targets)
     error: Floats
+    extremes: Floats  # the largest size of a score, by target
     shown: Floats  # (rows, points, targets), for the first rows of the sample
 
 
@@ -133,11 +134,13 @@ class Dependence:
         sample, blocks, shown = self._sample, self._blocks(grids), []
         first = next(blocks)
         running = RunningMean(sample.weights, sample.frequencies, first[1][0])
+        extremes = np.zeros(len(self.setting.targets))
         is_shown = np.isin(np.arange(len(sample)), self._shown)
         for block, scores in itertools.chain([first], blocks):
             running.add(block, scores)
+            extremes = np.maximum(extremes, np.abs(scores).max(axis=(0, 1)))
             shown.append(scores[is_shown[block]])
-        return _Curves(grids, running.mean, running.error, np.concatenate(shown))
+        return _Curves(grids, running.mean, running.error, extremes, np.concatenate(shown))
 
     def _blocks(self, grids: list[Grid]) -> Iterator[tuple[slice, Floats]]:
         points = _points(grids)
@@ -172,6 +175,7 @@ class Dependence:
             *([flags.OPPOSITE.name] if shapes.hides_opposite_effects() else []),
             *flags.CORRELATED.about([other] if strength >= _STRONG_CORRELATION else []),
             *flags.LEVELS_LEFT_OUT.about(grid.name for grid in grids if not grid.is_complete),
+            *[flags.CLIPPED.name] * bool(self.setting.is_clipped(curves.extremes[target])),
             *flags.ROWS_LEFT_OUT.about(sorted(self._refused)),
         )
         return {

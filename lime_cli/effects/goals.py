@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lime_cli import flags
 from lime_cli.data.inputs import Input, Interval
 from lime_cli.effects.background import rows_per_call
 from lime_cli.effects.grids import find_input, labels
@@ -63,7 +64,11 @@ class Suggestions:
         )
         queries = rows.pop("query")
         cases = {"QueryID": batch.ids[queries], "ModelPrediction": batch.predictions[queries, 0]}
-        rows["Flags"] = np.array([FLAG_SEPARATOR.join(doubts) for doubts in batch.flags], object)[queries]
+        is_clipped = self.setting.is_clipped(np.array([cases["ModelPrediction"], rows["NewPrediction"]]))
+        doubts = zip(batch.flags[queries], (is_clipped[0] | is_clipped[1]).tolist(), strict=True)
+        rows["Flags"] = np.array(
+            [FLAG_SEPARATOR.join(d + (flags.CLIPPED.name,) * c) for d, c in doubts], object
+        )
         goal = {"Target": self.setting.targets[0], "Side": self._side, "Goal": self._goal.value}
         order = np.argsort(queries, kind="stable")
         return {SUGGESTIONS.name: {name: cells[order] for name, cells in spread(cases | goal | rows).items()}}

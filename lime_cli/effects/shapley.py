@@ -1,102 +1,182 @@
-"""Shapley values with standard errors, and the ranking that they support."""
+"""Shapley shares of the gap between each query's score and a baseline: for contributions and for reasons."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lime_cli.rows import Bools, Floats, Ints
-from lime_cli.spec.effects import Reasons
+from lime_cli.effects.background import across, score
+from lime_cli.effects.baseline import Baseline
+from lime_cli.effects.orderings import Orderings
+from lime_cli.effects.ranking import Effects, Ranking
+from lime_cli.errors import DataError, LimeError, ModelError
+from lime_cli.rows import Bools, Floats, Ints, Rows
+from lime_cli.setting import Batch, ExactShares, Setting
+from lime_cli.spec.effects import Cutoff, Reasons
 
-# An effect, or a difference of two, counts once it is this many standard errors from zero.
-_SIGNIFICANT = 3
-# Effects within this share of each other are a near tie, however well they are known.
-_NEAR = 0.02
-_ROUNDING = 1e-12
+# Without reasons there is one round, which scores a share of `sampleSize`: the larger one, where there are so
+# many players that the smaller buys too few draws.
+_SHARES_OF_SAMPLE, _ENOUGH_DRAWS, _FEWEST_DRAWS = (0.45, 0.73), 48, 8
+# The draws of each round for reasons. All queries get the first; those whose list of reasons is in doubt,
+# the second; those whose first reason is still in doubt, the third.
+_ROUNDS = (256, 768, 3072)
+# Among many players, the later rounds measure only a query's reasons and this many that come next.
+_RUNNERS_UP = 6
+# For reasons, a baseline of at most this many rows is scored again for a query whose held columns matter.
+_MOST_ROWS_FOR_EACH_QUERY = 10_000
+_CELLS_PER_BATCH = 4_000_000
+_ROUNDING, _SINGLE_ROUNDING = 1e-13, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
-    values: Floats  # (queries, targets, players)
-    covariance: Floats  # (queries, targets, players, players)
+class Shares:
+    """Arrays are (queries, targets), and effects have the players along a third axis."""
 
-    @property
-    def errors(self) -> Floats:
-        return np.asarray(np.sqrt(np.diagonal(self.covariance, axis1=2, axis2=3).clip(min=0)))
-
-    def adding_up_to(self, gaps: Floats) -> Effects:
-        """The true total is known. Its error goes to the effects as their errors go with it."""
-        shared = self.covariance.sum(axis=3)
-        variance = shared.sum(axis=2, keepdims=True).clip(min=0)
-        is_noisy = variance > _ROUNDING * (self.errors**2).sum(axis=2, keepdims=True)
-        slopes = np.divide(shared, variance, out=np.zeros_like(shared), where=is_noisy)
-        shortfall = gaps[..., None] - self.values.sum(axis=2, keepdims=True)
-        reach = _SIGNIFICANT * np.sqrt(variance) * is_noisy
-        expected = shortfall.clip(-reach, reach)
-        # Any more than that comes from rare rows that no draw met, and could belong to any effect.
-        sizes = np.abs(self.values) + ~self.values.any(axis=2, keepdims=True)
-        excess = (shortfall - expected) * sizes / sizes.sum(axis=2, keepdims=True)
-        covariance = self.covariance - slopes[..., None] * shared[..., None, :]
-        players = np.arange(sizes.shape[2])
-        covariance[..., players, players] += (shortfall - expected) ** 2 * (sizes > 0) * (len(players) > 1)
-        return Effects(self.values + slopes * expected + excess, covariance)
+    names: Sequence[str]
+    effects: Effects
+    baseline: Floats
+    score_spread: Floats  # the standard deviation of the baseline's scores
+    is_clipped: Bools
+    orderings: Ints  # how many were sampled for each query: 0 if its shares are exact
 
 
-class Ranking:
-    """Arrays are (queries, targets, places), with the most adverse effect in the first place."""
+class Shapley:
+    """`players` names the inputs that move together. With `reasons`, it samples until ranks are clear."""
 
-    def __init__(self, effects: Effects, options: Reasons, magnitudes: Floats) -> None:
-        """`magnitudes` holds the size of the scores, below whose rounding nothing is an effect."""
-        adverse = effects.values * (1 if options.direction == "up" else -1)
-        self._count, self._covariance = options.count, effects.covariance
-        self.players: Ints = np.argsort(-adverse, axis=2, kind="stable")
-        self._sizes = np.take_along_axis(adverse, self.players, 2)
-        self._margins = _SIGNIFICANT * np.take_along_axis(effects.errors, self.players, 2)
-        total = np.abs(adverse).sum(axis=2, keepdims=True)
-        self._least = np.maximum(options.min_share * total, _ROUNDING * magnitudes[..., None])
+    def __init__(
+        self, setting: Setting, players: Mapping[str, Sequence[str]], reasons: Reasons | None
+    ) -> None:
+        self.setting, self._names, self._players = setting, list(players), list(players.values())
+        self._reasons, steps = reasons, 2 * max(len(players) - 1, 1)
+        least, most = (
+            int(share * setting.plan.spec.sample_size) // max(steps, 4) for share in _SHARES_OF_SAMPLE
+        )
+        plain = max(least, min(most, _ENOUGH_DRAWS), _FEWEST_DRAWS)
+        self._counts: Sequence[int] = (plain,)
+        self._contenders = len(setting.targets) * (reasons.count + _RUNNERS_UP) if reasons else 0
+        if reasons:
+            self._counts = (reasons.orderings,) if reasons.orderings else _ROUNDS
+        self.rows_per_query = steps * self._counts[0] + min(steps, 4 * self._contenders) * sum(
+            self._counts[1:2]
+        )
+        cells = len(setting.targets) * len(players) * max(len(players), *self._counts)
+        self.batch_size = int(np.clip(_CELLS_PER_BATCH // cells, 1, 256))
+        self._baseline: Baseline | None = None
+        self._rounds: dict[int, Orderings] = {}
+        self._done: WeakKeyDictionary[Batch, Shares] = WeakKeyDictionary()
+
+    def baseline(self, queries: Rows) -> Baseline:
+        if self._baseline is None:
+            cutoff = self._reasons and self._reasons.baseline
+            try:
+                self._baseline = Baseline(
+                    self.setting, cutoff if isinstance(cutoff, Cutoff) else None, queries.take(slice(1))
+                )
+            except (ModelError, DataError) as error:  # no query is at fault, so the run stops
+                message = "Contributions need the scores of the reference rows; correct those rows"
+                raise LimeError(f"{message}, or leave them out. {error}") from error
+        return self._baseline
+
+    def shares(self, batch: Batch) -> Shares:
+        """Worked out once for a batch, however many analyses ask."""
+        if batch not in self._done:
+            baseline = self.baseline(batch.rows)
+            try:
+                self._done[batch] = self._exactly(batch, baseline) or self._sample(batch, baseline)
+            except ModelError as error:
+                message = f"Contributions mix the query with reference rows, and that failed. {error}"
+                raise ModelError(message) from error
+        return self._done[batch]
 
     @cached_property
-    def ranks(self) -> Ints:
-        """From 1 for the reasons, and 0 for the rest."""
-        is_clear = self._sizes > np.maximum(self._margins, self._least)
-        ranks = is_clear.cumsum(axis=2) * is_clear
-        return np.where(ranks <= self._count, ranks, 0)
+    def _exact(self) -> ExactShares | None:
+        baseline = self._baseline
+        if not baseline or baseline.scores is None or (self._reasons and self._reasons.orderings):
+            return None
+        return self.setting.exact_shares(baseline.sample.rows, baseline.shares, self._players)
 
-    @cached_property
-    def _leads(self) -> tuple[Floats, Floats]:
-        """How far each place is ahead of the next, and the margin of error of that."""
-        queries, targets = np.indices(self.players.shape[:2])[..., None]
-        this, following = self.players[..., :-1], self.players[..., 1:]
+    def _exactly(self, batch: Batch, baseline: Baseline) -> Shares | None:
+        """From the model's trees, where it is their sum."""
+        if not self._exact or (values := self._exact(batch.rows)) is None:
+            return None
+        scores, (mean, spread) = batch.predictions, baseline.moments
+        # Held columns move the baseline. Anything less is the rounding of a model in single precision.
+        means = scores - values.sum(axis=2)
+        means = np.where(np.abs(means - mean) <= _SINGLE_ROUNDING * (spread + np.abs(mean)), mean, means)
+        covariance = np.broadcast_to(0.0, (*values.shape, values.shape[2]))
+        effects = Effects(Effects(values, covariance).adding_up_to(scores - means).values, covariance)
+        is_clipped = self.setting.is_clipped(np.maximum(np.abs(scores), baseline.extremes))
+        spreads = np.broadcast_to(spread, scores.shape)
+        return Shares(self._names, effects, means, spreads, is_clipped, np.zeros(len(batch), int))
 
-        def covariance(first: Ints, second: Ints) -> Floats:
-            return np.asarray(self._covariance[queries, targets, first, second])
+    def _round(self, baseline: Baseline, turn: int) -> Orderings:
+        if turn not in self._rounds:
+            generator = self.setting.generator(f"orderings {turn}")
+            self._rounds[turn] = Orderings(baseline, self._players, self._counts[turn], generator)
+        return self._rounds[turn]
 
-        variance = covariance(this, this) + covariance(following, following) - 2 * covariance(this, following)
-        last = np.zeros((*self.players.shape[:2], 1))
-        margins = np.concatenate([_SIGNIFICANT * np.sqrt(variance.clip(min=0)), last], axis=2)
-        return -np.diff(self._sizes, append=last - np.inf), margins
+    def _sample(self, batch: Batch, baseline: Baseline) -> Shares:
+        """Round after round for the queries in doubt."""
+        scores, shape = batch.predictions, (*batch.predictions.shape, len(self._players))
+        totals, squares = np.zeros(shape), np.zeros((*shape, shape[2]))
+        counts, extremes = np.zeros((len(batch), 1, shape[2]), int), np.abs(scores)
+        queries, chosen = np.arange(len(batch)), None
+        for turn, count in enumerate(self._counts):
+            orderings, rows = self._round(baseline, turn), batch.rows.take(queries)
+            starts = self._starts(orderings, rows)
+            if turn == 0:
+                means, spreads = self._moments(orderings, rows, starts)
+            gaps = (scores[queries, None] - starts).swapaxes(1, 2)
+            values, covariance, met = orderings.estimate(rows, gaps, chosen)
+            extremes[queries] = np.maximum(extremes[queries], np.maximum(met, np.abs(starts).max(axis=1)))
+            totals[queries] += count * values
+            squares[queries] += count**2 * covariance
+            counts[queries[:, None], 0, np.arange(shape[2]) if chosen is None else chosen] += count
+            pooled = Effects(totals / counts, squares / (counts[..., None] * counts[..., None, :]))
+            effects = pooled.adding_up_to(scores - means).without_rounding(_ROUNDING * extremes)
+            if not self._reasons or turn + 1 == len(self._counts):
+                break
+            ranking = Ranking(effects, self._reasons)
+            first, any_other = ranking.doubts()
+            if not len(queries := np.flatnonzero(first if turn else any_other)):
+                break
+            if 2 * self._contenders < shape[2] - 1:  # a player alone takes two scores instead of one
+                chosen = ranking.leaders(self._contenders)[queries]
+        if baseline.scores is not None:
+            extremes = np.maximum(extremes, baseline.extremes)
+        means = np.where(np.isnan(means), scores - effects.values.sum(axis=2), means)
+        return Shares(
+            self._names, effects, means, spreads, self.setting.is_clipped(extremes), counts.max(axis=(1, 2))
+        )
 
-    @cached_property
-    def is_tied(self) -> Bools:
-        """Which reasons are too close to the next in line."""
-        leads, margins = self._leads
-        return (self.ranks > 0) & (leads <= np.maximum(margins, _NEAR * self._sizes))
+    def _starts(self, orderings: Orderings, queries: Rows) -> Floats:
+        """The score at which each walk starts: (queries or 1, draws, targets)."""
+        scores = orderings.baseline.scores
+        if scores is None or self.setting.holds_columns(queries):
+            return orderings.starts(queries)
+        return scores[None, orderings.rows]
 
-    @property
-    def decides(self) -> Bools:
-        """The places whose order decides which reason is first, and which is left out."""
-        return np.asarray((self.ranks == 1) | (self.ranks == self._count))
-
-    def leaders(self, count: int) -> Ints:
-        """For each query, the players that come earliest for any of the targets."""
-        return np.argsort(np.argsort(self.players).min(axis=1), kind="stable")[:, :count]
-
-    def doubts(self) -> tuple[Bools, Bools]:
-        """For each query, whether more draws could settle its first reason, and which others it has."""
-        is_open = self.is_tied & (self._leads[1] > _NEAR * self._sizes)
-        is_unclear = (self._sizes > self._least) & (self._sizes <= self._margins)
-        is_unclear &= np.arange(self._sizes.shape[2]) < self._count
-        is_open = (is_open & self.decides) | is_unclear
-        return is_open[..., 0].any(axis=1), is_open.any(axis=(1, 2))
+    def _moments(self, orderings: Orderings, queries: Rows, starts: Floats) -> tuple[Floats, Floats]:
+        """Each query's baseline, or NaN where only the draws can estimate it; and the spread of scores."""
+        baseline, shape = orderings.baseline, (queries.shape[0], starts.shape[2])
+        if baseline.scores is None:
+            means, spreads = np.full(shape, np.nan), np.ascontiguousarray(starts.swapaxes(1, 2)).std(axis=2)
+        else:
+            mean, spread = baseline.moments
+            # Held columns that change none of the drawn rows' scores, such as an id, are taken to be unused.
+            is_shared = np.isclose(starts, baseline.scores[orderings.rows], rtol=1e-9, atol=0).all(axis=1)
+            means, spreads = (
+                np.where(np.broadcast_to(is_shared, shape), mean, np.nan),
+                np.broadcast_to(spread, shape),
+            )
+        if self._reasons and len(baseline.shares) <= _MOST_ROWS_FOR_EACH_QUERY:
+            everyone = np.arange(len(baseline.shares))
+            for query in np.flatnonzero(np.isnan(means).any(axis=1)):
+                varied = {name: across(column, everyone) for name, column in baseline.columns.items()}
+                rows = queries.take(slice(query, query + 1)).vary(len(everyone), varied)
+                means[query] = baseline.mean(score(self.setting, rows)[0])
+        return means, spreads

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lime_cli import flags
 from lime_cli.data.inputs import Input
 from lime_cli.effects.background import mix, refused_when_missing, rows_per_call
 from lime_cli.effects.grids import Grid, labels, numbers, spread_grid
@@ -85,4 +86,8 @@ class WhatIfCurves:
             "keep": ~(is_on_grid[:, None] & (slots == places + 1)),
         }
         predictions = np.where(is_own[:, None], batch.predictions[:, :, None], along)
-        return {**{name: cells[:, None] for name, cells in columns.items()}, "Prediction": predictions}
+        clipped = np.array(["", flags.CLIPPED.name], object)[self.setting.is_clipped(predictions).astype(int)]
+        return {name: cells[:, None] for name, cells in columns.items()} | {
+            "Prediction": predictions,
+            "Flags": clipped,
+        }

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from lime_cli.data.reference import column_names
-from lime_cli.errors import DataError, ModelError, Problem, did_you_mean, listing
+from lime_cli.data.table import column_hint
+from lime_cli.errors import DataError, ModelError, Problem, listing
 from lime_cli.models.base import Model
 from lime_cli.plan import RunPlan
 from lime_cli.spec.base import matches
@@ -42,9 +43,10 @@ class Header:
         return _one_meant(name, found, self.twins)
 
     def lacks(self, name: str) -> str:
-        hint = (
-            name.casefold() not in self.twins and did_you_mean(name, self.names)
-        ) or f"; its columns are {listing(self.names)}"
+        others = [
+            known for known in self.names if name.casefold() not in self.twins or not matches(name, [known])
+        ]
+        hint = column_hint(name, others)
         return f"{self.title} has no column {name}{hint}"
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +11,16 @@ from scipy.special import expit, logit
 
 from lime_cli.errors import ModelError
 from lime_cli.job.sources import Profile
-from lime_cli.models.base import Scorer
+from lime_cli.models.base import Model, Scorer
+from lime_cli.models.exact import exact_trees
+from lime_cli.models.fast.steps import Unsupported
 from lime_cli.rows import Codes, Column, Floats, Numbers, Rows
-from lime_cli.setting import LOG_ODDS_LIMIT
+from lime_cli.setting import LOG_ODDS_LIMIT, ExactShares
 
 _MISSING = Numbers(np.full((1, 1), np.nan))
 # A model may spread every level into a column of its own, so one with many gets fewer rows at a time.
 _CELLS_PER_CALL = 20_000_000
+_CHECKED_ROWS = 500  # of the reference, on which the trees that were read must agree with the model
 _LARGEST = 1e140  # past this, sums of squares overflow
 
 
@@ -62,6 +67,33 @@ class Predictor:
 
     def as_model_gives(self, predictions: Floats) -> Floats:
         return np.asarray(expit(predictions)) if self.is_log_odds else predictions
+
+
+def exact_shares(
+    model: Model,
+    outputs: Sequence[int],
+    profile: Profile,
+    is_log_odds: bool,
+    reference: Rows,
+    weights: Floats,
+    players: Sequence[Sequence[str]],
+) -> ExactShares | None:
+    rows = model_rows(reference, profile)
+    check = rows.take(slice(None, None, 1 + rows.shape[0] // _CHECKED_ROWS))
+    if not (trees := exact_trees(model, outputs, check, is_log_odds)):
+        return None
+    inputs = {column: dummies.name for dummies in profile.dummies for column in dummies.columns}
+    owners = {theirs: inputs.get(str(ours), ours) for theirs, ours in profile.arguments.items()}
+    columns = [[theirs for theirs, owner in owners.items() if owner in names] for names in players]
+    if not (shares := trees.shapley(rows, weights, columns)):
+        return None
+
+    def of_queries(queries: Rows) -> Floats | None:
+        with suppress(Unsupported):
+            return shares(model_rows(queries, profile))
+        return None
+
+    return of_queries
 
 
 def _log_odds(probabilities: Floats) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +18,7 @@ from lime_cli.errors import DataError, ModelError
 from lime_cli.job.admission import admit
 from lime_cli.job.analyses import Analyses
 from lime_cli.job.images import taking_rows
-from lime_cli.job.predictor import Predictor, model_rows
+from lime_cli.job.predictor import Predictor, exact_shares, model_rows
 from lime_cli.job.sources import Profile
 from lime_cli.models.base import Model, Scorer
 from lime_cli.models.fast import choose_scorer
@@ -72,6 +72,13 @@ class Job:
         return Setting(
             self.plan,
             lambda rows: self._predictor(rows),
+            partial(
+                exact_shares,
+                self.model,
+                list(self.blueprint.targets),
+                profile,
+                self.plan.spec.scale == "logOdds",
+            ),
             tuple(self.blueprint.targets.values()),
             bool(self.model.is_classifier) and self.plan.spec.scale == "probability",
             profile.inputs,
@@ -130,17 +137,18 @@ class Job:
         rejected = {name: cause for name, cause in zip(batch.ids, causes, strict=True) if cause}
         batch = self._scored(_without(batch, rejected), rejected)
         pieces: dict[str, list[Piece]] = {name: [] for name in self.query_tables}
-        for analysis in self.analyses.for_queries:
-            batch = _without(batch, rejected)
-            for result in _each_sound_part(analysis.analyse, batch, analysis.batch_size, rejected):
-                for name, piece in result.items():
-                    pieces[name].append(piece)
+        size = min(analysis.batch_size for analysis in self.analyses.for_queries)
+        for results in _each_sound_part(self._analyse, _without(batch, rejected), size, rejected):
+            for name, piece in results.items():
+                pieces[name].append(piece)
         tables = {name: TABLES[name].frame(parts) for name, parts in pieces.items()}
-        if not rejected:
-            return tables
-        tables = {name: t[~t["QueryID"].isin(rejected)].reset_index(drop=True) for name, t in tables.items()}
         listed = REJECTED.of((name, rejected[name]) for name in queries.ids if name in rejected)
         return {**tables, REJECTED.name: listed}
+
+    def _analyse(self, batch: Batch) -> dict[str, Piece]:
+        return {
+            name: piece for one in self.analyses.for_queries for name, piece in one.analyse(batch).items()
+        }
 
     def _scored(self, batch: Batch, rejected: dict[str, str]) -> Batch:
         size = self.analyses.queries_per_score

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from lime_cli.data.inputs import Interval, label
-from lime_cli.lime.draws import Draws, Shelf, Tilt
+from lime_cli.lime.draws import Cache, Draws, Tilt
 from lime_cli.lime.intervals import IntervalVariable, Variant
 from lime_cli.lime.terms import Terms
 from lime_cli.rows import Floats, Ints, Numbers
@@ -21,8 +21,8 @@ _QUARTILES = np.array([0.25, 0.5, 0.75])
 class BinnedVariable(IntervalVariable):
     """Draws are reference values, so they are legal whatever the input's shape. Missing is the last bin."""
 
-    def __init__(self, interval: Interval, shelf: Shelf) -> None:
-        super().__init__(interval, shelf)
+    def __init__(self, interval: Interval, cache: Cache) -> None:
+        super().__init__(interval, cache)
         self.edges = _edges(interval)
         self.value_bins = self._bins(interval.legal(interval.values))
         self.shares = np.bincount(self.value_bins, interval.shares, len(self.edges) + 1).astype(np.float64)
@@ -35,7 +35,7 @@ class BinnedVariable(IntervalVariable):
         bins = self._bins(queries)[:, None]
         share = np.append(self.shares, self.input.missing_share)[bins].clip(0, 1)
         sd = np.sqrt(share * (1 - share))
-        return Terms.of(self.input.name, np.ones(bins.shape), self.labels[bins], mean=share, sd=sd)
+        return Terms.of(self.input.name, np.ones(bins.shape), self.labels[bins], sd=sd)
 
     def term(self, values: Floats, queries: Floats) -> Floats:
         return np.asarray((self._bins(values) == self._bins(queries)[:, None]) - 1.0)

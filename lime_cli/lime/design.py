@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -16,12 +15,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
+from lime_cli.lime.surrogate import Sample
 from lime_cli.rows import Bools, Floats, Ints
-
-# A term with less than this share of its square left, given the terms before it, repeats them.
-_ALIASED = 1e-10
 
 
 def replicate_size(samples: int) -> int:
@@ -107,24 +103,10 @@ class Coded:
 Block = Dense | Coded
 
 
-@dataclass(frozen=True)
-class Factored:
-    """The normal equations of the terms that the sample can tell apart."""
-
-    terms: Ints  # their places in the design, the intercept first
-    gram: Floats
-    root: Floats  # the upper Cholesky factor
-    is_aliased: bool  # whether a term that varies had to be left out
-
-    def solve(self, right: Floats) -> Floats:
-        solution: Floats = lapack.dpotrs(self.root, right)[0]
-        return solution
-
-
 class Design:
     """A dense block whose first term is the intercept, then any coded blocks."""
 
-    def __init__(self, dense: Dense, coded: Sequence[Coded] = (), places: Ints | None = None) -> None:
+    def __init__(self, dense: Dense, coded: Sequence[Coded] = ()) -> None:
         self.dense = dense
         self.coded = coded
         self.blocks: tuple[Block, ...] = (dense, *coded)
@@ -133,8 +115,6 @@ class Design:
         self.width = edges[-1]
         self.nbytes = 16 * self.width**2
         self.own = [start + block.own for start, block in zip(edges[1:], coded, strict=False)]
-        # Where its terms stand among the query's, if it holds only some of them. The rest are not selected.
-        self.places = places
 
     def sums(self, vector: Floats) -> Floats:
         return np.concatenate([block.sums(vector) for block in self.blocks], axis=1)
@@ -150,28 +130,13 @@ class Design:
         """The rows that bear on each term; infinite for a dense one, which is never short of them."""
         return np.concatenate([np.full(self.dense.width, np.inf), *(block.counts for block in self.coded)])
 
-    def factored(self, weights: Floats | None) -> Factored:
-        return self._unweighted if weights is None else self._factor(weights)
+    def gram(self, weights: Floats | None) -> Floats:
+        """The weighted product of every two terms."""
+        return self._unweighted if weights is None else self._gram(weights)
 
     @cached_property
-    def _unweighted(self) -> Factored:
-        return self._factor(None)
-
-    def _factor(self, weights: Floats | None) -> Factored:
-        gram = self._gram(weights)
-        varies = gram.diagonal() > 1e-200
-        varies[self.own] = False
-        terms = np.flatnonzero(varies)
-        varying = len(terms)
-        while True:
-            kept = gram.take(terms, 0).take(terms, 1)
-            root, failed_at = lapack.dpotrf(kept)
-            repeats = root.diagonal() ** 2 < _ALIASED * kept.diagonal()
-            if failed_at:
-                repeats[failed_at - 1] = True
-            if not repeats.any():
-                return Factored(terms, kept, root, len(terms) < varying)
-            terms = np.delete(terms, repeats.argmax())
+    def _unweighted(self) -> Floats:
+        return self._gram(None)
 
     def _gram(self, weights: Floats | None) -> Floats:
         gram = np.empty((self.width, self.width))
@@ -184,6 +149,7 @@ class Design:
             strip = np.concatenate(products, axis=1)
             gram[rows.start :, rows] = strip.T
             gram[rows, rows.start :] = strip
+        gram[self.own] = gram[:, self.own] = 0
         return gram
 
 
@@ -193,3 +159,29 @@ def _shared_product(block: Block, other: Block) -> Floats:
     if product is None:
         product = block.products[other] = block.product(other, None)
     return product
+
+
+class DenseSample(Sample):
+    """Each case has a design of its own, which it may share with others."""
+
+    def __init__(self, designs: Sequence[Design], predictions: Floats, weights: Floats | None, inputs: Ints):
+        self.designs, self.predictions, self.weights, self.inputs = designs, predictions, weights, inputs
+        self.counts = np.array([design.counts for design in designs])
+        self.is_zero = np.zeros(self.counts.shape, bool)
+        for case, design in enumerate(designs):
+            self.is_zero[case, design.own] = design.counts[design.own] > 0
+        self.is_balanced = weights is None
+        if weights is None:
+            self.size = np.full(len(designs), float(predictions.shape[1]))
+        else:
+            self.size = weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)
+
+    def gram(self) -> Floats:
+        weights = [None] * len(self.designs) if self.weights is None else self.weights
+        return np.array(list(map(Design.gram, self.designs, weights)))
+
+    def sums(self, values: Floats) -> Floats:
+        return np.array(list(map(Design.sums, self.designs, self.weighted(values))))
+
+    def combine(self, coefficients: Floats) -> Floats:
+        return np.array(list(map(Design.combine, self.designs, coefficients)))

@@ -8,28 +8,27 @@ import numpy as np
 
 from lime_cli.data.inputs import Interval
 from lime_cli.lime.fitter import Fitter
-from lime_cli.lime.pieces import case_labels, shown_terms
 from lime_cli.lime.terms import Estimates
-from lime_cli.rows import Bools, Floats
+from lime_cli.rows import Bools
 from lime_cli.tables import OUT_OF_RANGE, SAMPLES, Piece, joined
 
 
 def kernel_sweep(fitter: Fitter, widths: Sequence[float]) -> tuple[Piece, Bools]:
     """The sweep table, and for each case and term whether its sign depends on the width."""
-    terms, labels = fitter.terms, case_labels(fitter)
-    cases, places = shown_terms(fitter)
+    terms, labels = fitter.terms, fitter.labels()
+    cases, places = fitter.shown_terms()
     pieces = []
     rises, falls = np.zeros((2, *terms.value.shape), bool)
     for width in widths:
-        fitted = fitter.fit(fitter.cases, width)
+        fitted = fitter.fit(width)
         estimates = Estimates(terms, fitted)
         # A sign counts only where another seed would not change it.
         rises |= estimates.estimate > 2 * estimates.std_err
         falls |= estimates.estimate < -2 * estimates.std_err
         by_case = {
             **labels,
-            "KernelWidth": fitted.width,
-            "PredictionError": fitter.gaps(fitted, fitter.cases),
+            "KernelWidth": np.full(len(fitter.queries), width),
+            "PredictionError": fitter.gaps(fitted),
             "ExplainerRMSE": fitted.rmse,
             "ProbeRMSE": fitter.probe_errors(fitted),
             "RSquare": fitted.r_square,
@@ -43,30 +42,23 @@ def kernel_sweep(fitter: Fitter, widths: Sequence[float]) -> tuple[Piece, Bools]
     return {name: values[in_query_order] for name, values in table.items()}, changes
 
 
-def generated_rows(fitter: Fitter, widths: Floats) -> dict[str, Piece]:
+def generated_rows(fitter: Fitter, width: float | None) -> dict[str, Piece]:
     """The rows that each case's surrogate was fitted to, and the share of them beyond the reference range."""
-    labels, samples, shares = case_labels(fitter), [], {}
+    samples, shares = [], {}
     intervals = {item.name: item for item in fitter.setting.inputs if isinstance(item, Interval)}
-    for case, width in enumerate(widths):
-        source = fitter.steadied if fitter.is_steadied[case] else fitter
-        ((_, neighborhood, (place,)),) = source.neighborhoods(np.array([case]), width)
-        distances, weights = (
-            np.sqrt(neighborhood.squared_distances()[place]),
-            fitter.weights(neighborhood, width),
-        )
-        values = neighborhood.values(place)
-        rows = {
-            **{name: np.full(len(distances), column[case], dtype=object) for name, column in labels.items()},
-            "Distance": distances,
-            "Weight": np.ones_like(distances) if weights is None else weights[place],
-            "Prediction": neighborhood.predictions[place, :, fitter.targets[case]],
-            **{f"{name} (input)" if name in SAMPLES.columns else name: v for name, v in values.items()},
-        }
-        is_used = slice(None) if neighborhood.prior is None else neighborhood.prior[place] > 0
-        samples.append({name: column[is_used] for name, column in rows.items()})
-        for name in filter(intervals.__contains__, values):
-            key = labels["QueryID"][case], labels["Target"][case], name
-            shares[key] = intervals[name].is_outside(values[name][is_used]).mean()
+    found = (n.rows(at, width) for n in fitter.neighborhoods(width) for at in range(len(n.predictions)))
+    for query, (distances, weights, predictions, values) in zip(fitter.batch.ids, found, strict=True):
+        for target, scores in zip(fitter.setting.targets, predictions.T, strict=True):
+            rows = {
+                "QueryID": np.full(len(scores), query, object),
+                "Target": np.full(len(scores), target, object),
+            }
+            rows |= {"Distance": distances, "Weight": weights, "Prediction": scores}
+            samples.append(
+                rows | {f"{n} (input)" if n in SAMPLES.columns else n: v for n, v in values.items()}
+            )
+            for name in filter(intervals.__contains__, values):
+                shares[query, target, name] = intervals[name].is_outside(values[name]).mean()
     keys = np.array(list(shares), dtype=object).reshape(-1, 3).T
     outside = dict(zip(OUT_OF_RANGE.columns, (*keys, np.array(list(shares.values()))), strict=True))
     return {SAMPLES.name: joined(samples), OUT_OF_RANGE.name: outside}

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from lime_cli.lime.kernel import kernel, narrowed
-from lime_cli.rows import Bools, Floats, Ints
+from lime_cli.rows import Floats, Ints
 
 # A query's own level or bin is drawn at least this often, however rare it is.
 OWN_SHARE = 0.05
-_SHELF_BYTES = 150_000_000
+_CACHE_BYTES = 150_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +29,10 @@ class Draws:
     def normals(self) -> Floats:
         return np.asarray(ndtri(self.uniforms))
 
-    def split(self, share: float) -> tuple[Bools, Draws]:
-        """A share of the rows, and draws that are uniform both within it and outside it."""
-        is_inside = self.uniforms < share
-        outside = (self.uniforms - share) / (1 - share)
-        return is_inside, Draws(np.where(is_inside, self.uniforms / share, outside))
+    def part(self, share: float) -> tuple[Ints, Draws]:
+        """A share of the rows, and draws that are uniform within it."""
+        rows = np.flatnonzero(self.uniforms < share)
+        return rows, Draws(self.uniforms[rows] / share)
 
     def pick(self, masses: Floats) -> Ints:
         """Indices into `masses`, each about as often as its share."""
@@ -58,11 +57,6 @@ class Tilt:
 
     width: float
     mismatch_weight: float
-    # The share of the rows in which a level, a missing value or a count must differ from the query's,
-    # however narrow the kernel. Without one, its effect could not be estimated.
-    least_moved: float = 0
-    # Whether interval inputs too move in that share of the rows as if there were no kernel.
-    is_steadied: bool = False
 
     @cached_property
     def narrowing(self) -> float:
@@ -73,16 +67,9 @@ class Tilt:
         """The chance, up to a factor, of each level for a query at level `own`."""
         others, own_share = shares.sum() - shares[own], max(shares[own], OWN_SHARE)
         masses: Floats = shares * ((1 - own_share) / others if others > 0 else 0)
+        masses *= float(kernel(self.mismatch_weight, self.width))
         masses[own] = own_share
-        return self.applied(masses, own, self.mismatch_weight)
-
-    def applied(self, chances: Floats, own: int, squared_distance: float) -> Floats:
-        """The chances times the kernel, where all but `own` lie at one distance from the query."""
-        others = chances.sum() - chances[own]
-        needed = self.least_moved / (1 - self.least_moved) * chances[own] / others if others > 0 else 0
-        tilted = chances * max(float(kernel(squared_distance, self.width)), min(needed, 1))
-        tilted[own] = chances[own]
-        return tilted
+        return masses
 
 
 class Sized(Protocol):
@@ -93,7 +80,7 @@ class Sized(Protocol):
 S = TypeVar("S", bound=Sized)
 
 
-class Shelf:
+class Cache:
     """Keeps what queries can share, within a fixed amount of memory. What it holds changes no result."""
 
     def __init__(self) -> None:
@@ -103,7 +90,7 @@ class Shelf:
     def get(self, key: Hashable, make: Callable[[], S]) -> S:
         item: S | None = self._items.get(key)
         if item is None:
-            if self._bytes > _SHELF_BYTES:
+            if self._bytes > _CACHE_BYTES:
                 self._items, self._bytes = {}, 0
             item = self._items[key] = make()
             self._bytes += item.nbytes + 1000  # about what the objects around the arrays take

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from lime_cli.data.inputs import Interval
-from lime_cli.lime.draws import Draws, Shelf, Tilt
+from lime_cli.lime.draws import Cache, Draws, Tilt
 from lime_cli.lime.kernel import kernel
+from lime_cli.lime.steps import Stepper
 from lime_cli.lime.terms import Terms
 from lime_cli.rows import Floats, Numbers
 from lime_cli.tables import MISSING_LEVEL
@@ -37,12 +38,16 @@ class Variant:
 class IntervalVariable:
     """Normal around the query's value. Where the query has none, a two-level term: missing or present."""
 
-    def __init__(self, interval: Interval, shelf: Shelf) -> None:
+    def __init__(self, interval: Interval, cache: Cache) -> None:
         self.input = interval
-        self.shelf = shelf
+        self.cache = cache
         # Rounded draws with a smaller spread would hardly ever leave the query's value.
         self.spread = max(interval.sd, 0.5) if interval.integer and interval.sd else interval.sd
         self.unit = self.spread or 1.0
+
+    @cached_property
+    def stepper(self) -> Stepper:
+        return Stepper(self.input)
 
     def terms(self, queries: Floats) -> Terms:
         item, is_missing = self.input, np.isnan(queries)[:, None]
@@ -50,7 +55,6 @@ class IntervalVariable:
             item.name,
             np.where(is_missing, 1.0, queries[:, None]),
             level=np.where(is_missing, MISSING_LEVEL, ""),
-            mean=np.where(is_missing, item.missing_share, item.mean),
             sd=np.where(is_missing, math.sqrt(item.missing_share * (1 - item.missing_share)), item.sd),
             unit=np.where(is_missing, 1.0, self.unit),
         )
@@ -81,7 +85,7 @@ class IntervalVariable:
         return Numbers(values), variants
 
     def shared(self, draws: Draws, tilt: Tilt, key: object, make: Callable[[], Variant]) -> Variant:
-        return self.shelf.get((self, draws, tilt, key), make)
+        return self.cache.get((self, draws, tilt, key), make)
 
     def missing(self, draws: Draws, tilt: Tilt) -> Variant:
         """Half the rows stay missing, and half take reference values, before the kernel tilts that."""
@@ -116,10 +120,6 @@ class IntervalVariable:
 
     def _steps(self, low: float, high: float, draws: Draws, tilt: Tilt) -> Floats:
         """Distances from the query, truncated to [low, high]."""
-        if tilt.is_steadied:
-            is_far, draws = draws.split(tilt.least_moved)
-            near, far = replace(tilt, is_steadied=False), Tilt(np.inf, 0)
-            return np.where(is_far, self._steps(low, high, draws, far), self._steps(low, high, draws, near))
         spread = self.spread * tilt.narrowing
         if not spread or low == high:
             return np.zeros(len(draws.uniforms))
@@ -130,9 +130,7 @@ class IntervalVariable:
         reach = math.ceil(7 * spread) + 1
         steps = np.arange(max(low, -reach), min(high, reach) + 1, dtype=np.float64)
         chances = ndtr((0.5 - np.abs(steps)) / self.spread) - ndtr((-0.5 - np.abs(steps)) / self.spread)
-        # The kernel is split into that of one step, which `least_moved` may raise, and the rest.
-        chances *= kernel(np.maximum(steps**2 - 1, 0) / self.spread**2, tilt.width)
-        return steps[draws.pick(tilt.applied(chances, int(-steps[0]), self.spread**-2))]
+        return steps[draws.pick(chances * kernel(steps**2 / self.spread**2, tilt.width))]
 
 
 def _truncated_normal(sd: float, low: float, high: float, draws: Draws) -> Floats:

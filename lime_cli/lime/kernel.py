@@ -8,6 +8,9 @@ import numpy as np
 
 from lime_cli.rows import Floats
 
+# In the sparse neighbourhood, the standard deviation of a step, as a share of the input's spread.
+STEP = 0.5
+
 
 def kernel(squared_distance: Floats | float, width: float) -> Floats:
     return np.asarray(np.exp(-0.5 * squared_distance / width**2))

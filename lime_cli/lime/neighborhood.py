@@ -1,49 +1,47 @@
-"""What the kernel and the fit need from any kind of input: tables, text or images."""
+"""What the fit needs from any kind of input: tables, text or images."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
-from lime_cli.lime.design import Design
+from lime_cli.lime.surrogate import Sample
 from lime_cli.lime.terms import Terms
 from lime_cli.rows import Floats, Ints
 from lime_cli.setting import Batch
 from lime_cli.tables import Piece
 
 
+class Generated(NamedTuple):
+    """A query's rows as a validator would want to see them."""
+
+    distances: Floats
+    weights: Floats
+    predictions: Floats  # (rows, targets)
+    values: Mapping[str, NDArray[Any]]
+
+
 class Neighborhood(ABC):
-    """The rows generated around each query of a batch."""
+    """The scored rows around some queries."""
 
-    # Whether they are all the rows that there can be.
-    is_exhaustive = False
-    # Weights (queries, samples) that the rows have apart from the kernel.
-    prior: Floats | None = None
+    predictions: Floats  # (queries, rows, targets)
 
     @abstractmethod
-    def score(self) -> Floats:
-        """The model's predictions: (queries, samples, targets)."""
+    def sample(self, width: float | None) -> Sample:
+        """What the surrogates are fitted to: each target of each query in turn."""
 
     @abstractmethod
-    def squared_distances(self) -> Floats:
-        """From each query to its rows: (queries, samples)."""
+    def rows(self, query: int, width: float | None) -> Generated: ...
 
-    @abstractmethod
-    def design(self, query: int, predictions: Floats, weights: Floats | None) -> Design:
-        """A query's terms in each row. Where there are too many, the predictions may screen them."""
-
-    @abstractmethod
-    def values(self, query: int) -> Mapping[str, NDArray[Any]]:
-        """A query's rows as a validator would want to see them, by column."""
-
-    @cached_property
-    def predictions(self) -> Floats:
-        return self.score()
+    @property
+    def by_case(self) -> Floats:
+        """The predictions as (cases, rows)."""
+        return np.ascontiguousarray(self.predictions.swapaxes(1, 2)).reshape(-1, self.predictions.shape[1])
 
 
 @dataclass(frozen=True)
@@ -59,20 +57,14 @@ class Surroundings(ABC):
 
     terms: Terms
     term_order: Ints  # the order in which tables list the terms
-    # Whether a few far rows set the slopes. Only a tilted sampler can draw them.
-    is_steadied = False
 
     @abstractmethod
-    def neighborhood(self, queries: Ints, width: float) -> Neighborhood:
-        """Around some of the queries. Unless the sampler is tilted, it serves every width."""
+    def neighborhood(self, queries: Ints, width: float | None) -> Neighborhood:
+        """Around some of the queries. Unless the sampler is tilted, one for a width serves every width."""
 
     @abstractmethod
     def probe(self) -> Points:
         """Fresh rows close to each query, in a region that does not depend on the kernel."""
-
-    def pilot(self, queries: Ints, width: float) -> Points:
-        """A small stand-in for `neighborhood`. Only a tilted sampler needs one."""
-        raise NotImplementedError
 
     def flags(self, query: int) -> tuple[str, ...]:
         """Doubts that follow from the query itself."""
@@ -86,16 +78,13 @@ class Surroundings(ABC):
 class Sampler(ABC):
     """Makes neighbourhoods for one kind of input."""
 
-    default_width: float
+    width: float | None  # of the kernel; None for the sparse neighbourhood
     sample_size: int
     # Whether rows are drawn from the density times the kernel, which leaves nothing to weight.
     is_tilted = False
     tables: tuple[str, ...] = ()
-
-    @property
-    def queries_per_call(self) -> int:
-        """The most queries to a neighbourhood."""
-        return 1
+    # The most queries to a neighbourhood, and to a batch.
+    queries_per_call = batch_size = 1
 
     @abstractmethod
     def surround(self, batch: Batch) -> Surroundings: ...

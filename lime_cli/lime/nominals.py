@@ -10,7 +10,7 @@ import pandas as pd
 
 from lime_cli.data.inputs import Nominal, label
 from lime_cli.lime.design import Coded
-from lime_cli.lime.draws import Draws, Shelf, Tilt
+from lime_cli.lime.draws import Cache, Draws, Tilt
 from lime_cli.lime.terms import Terms
 from lime_cli.rows import Bools, Codes, Floats, Ints, Objects
 from lime_cli.tables import OTHER_LEVEL
@@ -28,6 +28,7 @@ class Layout:
     shares: Floats
     is_shown: Bools
     precedence: Ints
+    drawn_slots: Ints  # the term of each of `drawn_levels`
 
     @property
     def nbytes(self) -> int:
@@ -47,10 +48,10 @@ class Variant:
 class NominalVariable:
     """Follows the reference frequencies. Codes are the reference levels, then missing, then unseen levels."""
 
-    def __init__(self, nominal: Nominal, include_missing: bool, shelf: Shelf) -> None:
+    def __init__(self, nominal: Nominal, include_missing: bool, cache: Cache) -> None:
         self.input = nominal
         self.include_missing = include_missing and nominal.missing_share > 0
-        self.shelf = shelf
+        self.cache = cache
         self.missing = len(nominal.levels)
         self.unseen = self.missing + 1
         self.levels = np.append(nominal.levels, np.array([np.nan], dtype=object))
@@ -59,6 +60,12 @@ class NominalVariable:
         self.common = np.sort(by_share[:SHOWN_LEVELS] if is_pooled else by_share)
         # Room for the query's own level and missing, and for the pool.
         self.width = len(self.common) + 2 + is_pooled
+        # The sparse neighbourhood has the same terms for every query: these codes, with -1 for the pool.
+        self.drawn_levels = np.array(
+            [*self.common, *[self.missing] * self.include_missing, *[-1] * is_pooled]
+        )
+        self.drawn_terms = np.full(self.unseen + 1, len(self.drawn_levels) - 1)
+        self.drawn_terms[self.drawn_levels[self.drawn_levels >= 0]] = np.flatnonzero(self.drawn_levels >= 0)
 
     def encode(self, values: Objects) -> Ints:
         """Codes in which all unseen levels are one."""
@@ -71,7 +78,7 @@ class NominalVariable:
         return np.append(self.input.shares * (1 - missing), [missing, 0.0])
 
     def layout(self, own: int) -> Layout:
-        return self.shelf.get((self, own), partial(self._layout, own))
+        return self.cache.get((self, own), partial(self._layout, own))
 
     def _layout(self, own: int) -> Layout:
         named = np.union1d(self.common, [own] if own < self.missing else self.common[:1])
@@ -90,6 +97,7 @@ class NominalVariable:
             np.bincount(slots, self.shares(own), self.width).clip(0, 1),
             places < len(texts),
             np.where(places < len(named), 2, 1),  # the baseline is a level of the reference data if it can be
+            np.where(self.drawn_levels < 0, len(named), slots[self.drawn_levels]),
         )
 
     def terms(self, values: Objects, codes: Ints) -> Terms:
@@ -104,16 +112,14 @@ class NominalVariable:
             labels[query, slots[query]] = label(values[query])
         is_own = 1.0 * (slots[:, None] == np.arange(self.width))
         sd = np.sqrt(shares * (1 - shares))
-        return Terms.of(
-            self.input.name, is_own, labels, mean=shares, sd=sd, is_shown=is_shown, precedence=precedence
-        )
+        return Terms.of(self.input.name, is_own, labels, sd=sd, is_shown=is_shown, precedence=precedence)
 
     def draw(self, values: Objects, codes: Ints, draws: Draws, tilt: Tilt) -> tuple[Codes, list[Coded]]:
         def make(own: int) -> Variant:
             return self.variant(draws.pick(tilt.masses(self.shares(own), own)), own)
 
         owns = codes.tolist()
-        by_level = {own: self.shelf.get((self, draws, tilt, own), partial(make, own)) for own in set(owns)}
+        by_level = {own: self.cache.get((self, draws, tilt, own), partial(make, own)) for own in set(owns)}
         drawn = np.array([by_level[own].codes for own in owns])
         return self.column(drawn, values, codes), [by_level[own].block for own in owns]
 

@@ -10,7 +10,7 @@ from lime_cli.errors import DataError
 from lime_cli.lime.design import Dense, Design
 from lime_cli.lime.neighborhood import Neighborhood, Surroundings
 from lime_cli.lime.nominals import NominalVariable, Variant
-from lime_cli.lime.tabular import TabularNeighborhood, TabularSampler, TabularSurroundings
+from lime_cli.lime.tabular import DenseNeighborhood, TabularSampler, TabularSurroundings
 from lime_cli.rows import Bools, Column, Ints, Numbers
 from lime_cli.setting import Batch, Setting
 
@@ -39,7 +39,7 @@ class ReferenceSampler(TabularSampler):
 class _ReferenceSurroundings(TabularSurroundings):
     sampler: ReferenceSampler
 
-    def neighborhood(self, queries: Ints, width: float) -> Neighborhood:
+    def neighborhood(self, queries: Ints, width: float | None) -> Neighborhood:
         sampler, usable = self.sampler, self._usable(queries)
         if not usable.any(axis=1).all():
             raise DataError(
@@ -63,12 +63,12 @@ class _ReferenceSurroundings(TabularSurroundings):
             )
             for terms, query in zip(self.dense_terms(queries, rows), queries, strict=True)
         ]
-        return TabularNeighborhood(self, queries, rows, designs, prior=usable * sampler.weights)
+        return DenseNeighborhood(self, queries, rows, designs, prior=usable * sampler.weights)
 
     def _variant(self, position: int, query: int) -> Variant:
         variable, own = self.sampler.nominals[position], int(self.codes[position][query])
         make = partial(NominalVariable.variant, variable, self.sampler.codes[position], own)
-        return self.sampler.shelf.get((variable, "reference", own), make)
+        return self.sampler.cache.get((variable, "reference", own), make)
 
     def _usable(self, queries: Ints) -> Bools:
         """Rows (queries, samples) that are legal, and lack no input that the query has."""

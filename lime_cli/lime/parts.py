@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from lime_cli import flags
 from lime_cli.errors import DataError
-from lime_cli.lime.design import Dense, Design
-from lime_cli.lime.draws import Shelf
-from lime_cli.lime.neighborhood import Neighborhood, Points, Sampler, Surroundings, probe_size
+from lime_cli.lime.design import Dense, DenseSample, Design
+from lime_cli.lime.draws import Cache
+from lime_cli.lime.kernel import row_weights
+from lime_cli.lime.neighborhood import Generated, Neighborhood, Points, Sampler, Surroundings, probe_size
 from lime_cli.lime.screening import most_fitted, screen
+from lime_cli.lime.surrogate import Sample
 from lime_cli.lime.switches import Switches, every_combination, near_the_query, random_switches
 from lime_cli.lime.terms import Terms
 from lime_cli.rows import Bools, Codes, Floats, Ints
@@ -45,14 +47,15 @@ class Parts(ABC):
 
 class PartsSampler(Sampler):
     # With the kernel exp(-D^2 / 2h^2), this gives the weights of the lime package for text and for images.
-    default_width = 0.25
+    _DEFAULT_WIDTH = 0.25
     # The chance that a part is on, or None for a chance drawn anew for each row, uniformly.
     chance: float | None
 
     def __init__(self, setting: Setting) -> None:
         self.setting, self.sample_size = setting, setting.plan.spec.sample_size
+        self.width = setting.plan.spec.stated_width or self._DEFAULT_WIDTH
         (self.variable,) = setting.listed
-        self._shelf = Shelf()
+        self._cache = Cache()
 
     @abstractmethod
     def divide(self, value: str) -> Parts: ...
@@ -68,7 +71,7 @@ class PartsSampler(Sampler):
         if parts * self.sample_size > limits.SAMPLE_CELLS:
             most = limits.SAMPLE_CELLS // parts
             raise DataError(f"with {parts:,} terms, sampleSize may be at most {most:,}; lower it")
-        return self._shelf.get(parts, lambda: self._draw(parts))
+        return self._cache.get(parts, lambda: self._draw(parts))
 
     def _draw(self, parts: int) -> Switches:
         if 2**parts <= self.sample_size:
@@ -77,7 +80,7 @@ class PartsSampler(Sampler):
 
     def probe_switches(self, parts: int) -> Switches:
         size = probe_size(self.sample_size)
-        return self._shelf.get(
+        return self._cache.get(
             ("probe", parts), lambda: near_the_query(self.setting.generator("probe"), size, parts)
         )
 
@@ -99,7 +102,7 @@ class PartsSurroundings(Surroundings):
         self.terms = Terms.after_intercept([terms], 1)
         self.term_order = np.arange(len(levels) + 1)
 
-    def neighborhood(self, queries: Ints, width: float) -> Neighborhood:
+    def neighborhood(self, queries: Ints, width: float | None) -> Neighborhood:
         return PartsNeighborhood(self)
 
     def probe(self) -> Points:
@@ -141,31 +144,37 @@ class PartsSurroundings(Surroundings):
 class PartsNeighborhood(Neighborhood):
     def __init__(self, around: PartsSurroundings) -> None:
         self.around, self.switches = around, around.switches
-        self.is_exhaustive = self.switches.prior is not None
-        self.prior = None if self.switches.prior is None else self.switches.prior[None]
+        self.predictions = around.score(self.switches)
+        # The cosine between all ones and a row of zeros and ones is the root of the share that is on.
+        self._distances = 1 - np.sqrt(self.switches.shares)
 
-    def score(self) -> Floats:
-        return self.around.score(self.switches)
+    def _weights(self, width: float | None) -> Floats:
+        assert width
+        return row_weights(self._distances[None] ** 2, width, self.switches.prior).ravel()
 
-    def squared_distances(self) -> Floats:
-        """The cosine between all ones and a row of zeros and ones is the root of the share that is on."""
-        return np.asarray((1 - np.sqrt(self.switches.shares[None])) ** 2)
-
-    def design(self, query: int, predictions: Floats, weights: Floats | None) -> Design:
-        around = self.around
-        if not around.is_screened:
-            return self._design_of_all
-        assert weights is not None
-        parts = screen(self.switches, predictions, weights, around.most_fitted)
-        places = np.concatenate(([0], 1 + parts, [1 + around.count]))
-        return Design(Dense(around.term_values(self.switches, parts)), places=places)
+    def sample(self, width: float | None) -> Sample:
+        around, predictions, weights = self.around, self.by_case, self._weights(width)
+        if around.is_screened:  # each target keeps the parts that matter most to it
+            chosen = [screen(self.switches, scores, weights, around.most_fitted) for scores in predictions]
+            designs = [Design(Dense(around.term_values(self.switches, parts))) for parts in chosen]
+        else:
+            designs = [self._design_of_all] * len(predictions)
+        by_case = np.broadcast_to(weights, predictions.shape)
+        sample = DenseSample(designs, predictions, by_case, np.arange(designs[0].width))
+        sample.is_exhaustive = self.switches.prior is not None
+        if around.is_screened:
+            sample.places = np.array([[0, *(1 + parts), 1 + around.count] for parts in chosen])
+            sample.is_zero = np.ones((len(chosen), 2 + around.count), bool)
+            np.put_along_axis(sample.is_zero, sample.places, False, axis=1)
+        return sample
 
     @cached_property
     def _design_of_all(self) -> Design:
         return Design(Dense(self.around.term_values(self.switches, slice(None))))
 
-    def values(self, query: int) -> Mapping[str, NDArray[Any]]:
-        """One column with a digit for each part, because queries differ in their parts and share a file."""
+    def rows(self, query: int, width: float | None) -> Generated:
+        """One column has a digit for each part, because queries differ in their parts and share a file."""
         digits = self.switches.on + np.uint8(ord("0"))
         codes = np.array([f"b{row.tobytes().decode()}" for row in digits], dtype=object)  # b keeps it text
-        return {**self.around.parts.readable(self.switches.on), "PartsOn": codes}
+        values = {**self.around.parts.readable(self.switches.on), "PartsOn": codes}
+        return Generated(self._distances, self._weights(width), self.predictions[0], values)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,11 +15,14 @@ from lime_cli.data.inputs import Interval, Nominal, label
 from lime_cli.errors import ModelError, listing
 from lime_cli.lime.bins import BinnedVariable
 from lime_cli.lime.blame import blamed
-from lime_cli.lime.design import Coded, Dense, Design
-from lime_cli.lime.draws import Draws, Shelf, Tilt, draw_uniforms
+from lime_cli.lime.design import Coded, Dense, DenseSample, Design
+from lime_cli.lime.draws import Cache, Draws, Tilt, draw_uniforms
 from lime_cli.lime.intervals import IntervalVariable, Variant
-from lime_cli.lime.neighborhood import Neighborhood, Points, Sampler, Surroundings, probe_size
+from lime_cli.lime.kernel import row_weights
+from lime_cli.lime.neighborhood import Generated, Neighborhood, Points, Sampler, Surroundings, probe_size
 from lime_cli.lime.nominals import NominalVariable
+from lime_cli.lime.sparse import Pattern, SparseSample
+from lime_cli.lime.surrogate import Sample
 from lime_cli.lime.terms import Terms
 from lime_cli.rows import Column, Floats, Ints, Numbers, Rows
 from lime_cli.setting import ROWS_PER_CALL, Batch, Setting
@@ -28,8 +30,8 @@ from lime_cli.spec import limits
 
 # The probe moves interval inputs by about a tenth of a standard deviation, and keeps every level.
 _PROBE = Tilt(0.1, math.inf)
-# Under `auto`, each discrete input differs from the query in a few rows, but seldom two in one row.
-_MOVED_PER_INPUT, _MOVED_IN_ALL = 0.03, 0.3
+# What is done for a whole batch costs less for each query when the batch spans several model calls.
+_CALLS_PER_BATCH = 8
 _CELLS_PER_CALL = 16 * ROWS_PER_CALL
 
 
@@ -38,30 +40,28 @@ class TabularSampler(Sampler):
 
     def __init__(self, setting: Setting) -> None:
         self.setting, spec = setting, setting.plan.spec
-        self.shelf = Shelf()
+        self.cache = Cache()
         # The probe moves values a little, whatever the terms are.
-        self.plain = [IntervalVariable(i, self.shelf) for i in setting.inputs if isinstance(i, Interval)]
+        self.plain = [IntervalVariable(i, self.cache) for i in setting.inputs if isinstance(i, Interval)]
         is_binned = spec.representation == "bins"
-        self.intervals = [BinnedVariable(v.input, self.shelf) if is_binned else v for v in self.plain]
+        self.intervals = [BinnedVariable(v.input, self.cache) if is_binned else v for v in self.plain]
         self.nominals = [
-            NominalVariable(i, spec.include_missing, self.shelf)
+            NominalVariable(i, spec.include_missing, self.cache)
             for i in setting.inputs
             if isinstance(i, Nominal)
         ]
-        self.default_width = 0.75 * math.sqrt(len(setting.inputs))
         self.sample_size = spec.sample_size
         self.is_tilted = spec.sampling == "sobol"
-        is_auto = spec.exponential_kernel == "auto"
-        self.least_moved = min(_MOVED_PER_INPUT, _MOVED_IN_ALL / len(setting.inputs)) if is_auto else 0.0
+        is_sparse = spec.sampling != "reference" and not is_binned
+        self.width = spec.stated_width or (None if is_sparse else 0.75 * math.sqrt(len(setting.inputs)))
         self.term_count = len(self.intervals) + sum(variable.width for variable in self.nominals)
         if self.term_count > limits.TERMS:
             message = f"with their levels the inputs make {self.term_count:,} terms, over {limits.TERMS:,}"
             raise setting.plan.refuse("input", f"{message}; list fewer inputs")
-
-    @property
-    def queries_per_call(self) -> int:
-        cells = self.sample_size * len(self.setting.inputs) + self.term_count**2
-        return max(1, min(ROWS_PER_CALL // self.sample_size, _CELLS_PER_CALL // cells))
+        cells = self.sample_size * len(setting.inputs) + self.term_count**2
+        self.queries_per_call = max(1, min(ROWS_PER_CALL // self.sample_size, _CELLS_PER_CALL // cells))
+        keeps_rows = not self.is_tilted and (self.width or spec.diagnostics.kernel_sweep)
+        self.batch_size = self.queries_per_call * (1 if keeps_rows else _CALLS_PER_BATCH)
 
     def surround(self, batch: Batch) -> Surroundings:
         return TabularSurroundings(self, batch)
@@ -73,7 +73,7 @@ class TabularSampler(Sampler):
         return {
             "Data Generation Method": "Query Centered",
             "Sampling": spec.sampling.title(),
-            "Distance Method": "Normalized Euclidean",
+            "Distance Method": "Normalized Euclidean" if self.width else "Inputs Changed",
             "Mixed Distance Weight": label(float(spec.mixed_distance_weight)),
             "Include Missing as a Level": "Yes" if spec.include_missing else "No",
             "Imputation": {"none": "None", "mean": "Mean", "weightedMean": "Weighted Mean"}[spec.impute],
@@ -98,8 +98,8 @@ class TabularSampler(Sampler):
         return self._draws("probe", probe_size(self.sample_size))
 
     @cached_property
-    def pilot_draws(self) -> dict[str, Draws]:
-        return self._draws("pilot", max(256, 4 * len(self.setting.inputs)))
+    def pattern(self) -> Pattern:
+        return Pattern(self.intervals, self.nominals, self.main_draws, self.setting.plan.spec)
 
     def design(self, variants: Sequence[Variant], blocks: Sequence[Coded]) -> Design:
         def stack() -> Dense:
@@ -107,15 +107,8 @@ class TabularSampler(Sampler):
 
         if not all(variant.is_shared for variant in variants):
             return Design(stack(), blocks)
-        dense = self.shelf.get(variants, stack)
-        return self.shelf.get((dense, blocks), partial(Design, dense, blocks))
-
-
-@dataclass(frozen=True)
-class _Drawn:
-    rows: Rows
-    variants: list[list[Variant]]  # by interval input, then by query
-    blocks: list[list[Coded]]  # by nominal input, then by query
+        dense = self.cache.get(variants, stack)
+        return self.cache.get((dense, blocks), partial(Design, dense, blocks))
 
 
 class TabularSurroundings(Surroundings):
@@ -135,46 +128,41 @@ class TabularSurroundings(Surroundings):
             kind="stable"
         )
 
-    def neighborhood(self, queries: Ints, width: float) -> Neighborhood:
-        drawn = self._draw(queries, self.sampler.main_draws, width if self.sampler.is_tilted else math.inf)
-        designs = [
-            self.sampler.design(
-                tuple(v[query] for v in drawn.variants), tuple(b[query] for b in drawn.blocks)
-            )
-            for query in range(len(queries))
-        ]
-        return TabularNeighborhood(self, queries, drawn.rows, designs)
-
-    def _draw(self, queries: Ints, draws: Mapping[str, Draws], width: float) -> _Drawn:
-        tilt = Tilt(width, self.spec.mixed_distance_weight, self.sampler.least_moved, self.is_steadied)
+    def neighborhood(self, queries: Ints, width: float | None) -> Neighborhood:
+        if width is None:
+            return SparseNeighborhood(self, queries)
+        sampler, draws = self.sampler, self.sampler.main_draws
+        tilt = Tilt(width, self.spec.mixed_distance_weight)
         columns: dict[str, Column] = {}
         variants, blocks = [], []
-        for interval, own in zip(self.sampler.intervals, self.numbers, strict=True):
+        for interval, own in zip(sampler.intervals, self.numbers, strict=True):
             name = interval.input.name
             columns[name], by_query = interval.draw(own[queries], draws[name], tilt)
             variants.append(by_query)
-        for nominal, levels, codes in zip(self.sampler.nominals, self.levels, self.codes, strict=True):
+        for nominal, levels, codes in zip(sampler.nominals, self.levels, self.codes, strict=True):
             name = nominal.input.name
             columns[name], coded = nominal.draw(levels[queries], codes[queries], draws[name], tilt)
             blocks.append(coded)
-        samples = len(draws[self.names[0]].uniforms)
-        return _Drawn(self.batch.rows.take(queries).vary(samples, columns), variants, blocks)
+        designs = [
+            sampler.design(tuple(v[query] for v in variants), tuple(b[query] for b in blocks))
+            for query in range(len(queries))
+        ]
+        rows = self.batch.rows.take(queries).vary(sampler.sample_size, columns)
+        return DenseNeighborhood(self, queries, rows, designs)
 
     def probe(self) -> Points:
-        draws, queries = self.sampler.probe_draws, np.arange(len(self.batch))
-        columns = {
-            variable.input.name: variable.draw(own, draws[variable.input.name], _PROBE)[0]
-            for variable, own in zip(self.sampler.plain, self.numbers, strict=True)
-        }
+        queries, columns = np.arange(len(self.batch)), {}
+        for variable, own in zip(self.sampler.plain, self.numbers, strict=True):
+            draws = self.sampler.probe_draws[variable.input.name]
+            if self.spec.stated_width:
+                columns[variable.input.name] = variable.draw(own, draws, _PROBE)[0]
+            else:
+                steps = variable.stepper.steps(draws.normals, _PROBE.width, must_move=False)
+                values = variable.stepper.values(own, steps)
+                values[:, np.isnan(own)] = np.nan
+                columns[variable.input.name] = Numbers(np.ascontiguousarray(values.T))
         rows = self.batch.rows.vary(probe_size(self.sampler.sample_size) if columns else 1, columns)
         return Points(self.dense_terms(queries, rows), self.score(queries, rows))
-
-    def pilot(self, queries: Ints, width: float) -> Points:
-        drawn = self._draw(queries, self.sampler.pilot_draws, width)
-        # So few rows cannot tell levels apart, so each nominal input has one term: same level or not.
-        mismatches = [np.array([[block.mismatches] for block in blocks]) for blocks in drawn.blocks]
-        terms = np.concatenate([self.dense_terms(queries, drawn.rows), *mismatches], axis=1)
-        return Points(terms, self.score(queries, drawn.rows))
 
     def score(self, queries: Ints, rows: Rows) -> Floats:
         try:
@@ -209,22 +197,68 @@ class TabularSurroundings(Surroundings):
             for query in np.flatnonzero(doubts.any(axis=1)).tolist()
         }
 
+    def shown_values(self, rows: Rows, query: int, samples: Ints) -> dict[str, NDArray[Any]]:
+        """The inputs in some of a query's rows, with levels as text."""
+        own = rows.take(slice(query, query + 1))
+        columns = {name: own.flat(name)[samples] for name in self.sampler.setting.listed}
+        for name in self.names[len(self.numbers) :]:
+            columns[name] = np.array([label(level) for level in columns[name]], dtype=object)
+        return columns
 
-@dataclass(eq=False)
-class TabularNeighborhood(Neighborhood):
-    around: TabularSurroundings
-    queries: Ints
-    rows: Rows
-    designs: list[Design]
-    prior: Floats | None = None
 
-    def score(self) -> Floats:
-        return self.around.score(self.queries, self.rows)
+class SparseNeighborhood(Neighborhood):
+    def __init__(self, around: TabularSurroundings, queries: Ints) -> None:
+        self.around, self.queries, self.pattern = around, queries, around.sampler.pattern
+        self.codes = [own[queries] for own in around.codes]
+        numbers, levels = [own[queries] for own in around.numbers], [own[queries] for own in around.levels]
+        columns, self.entries = self.pattern.around(numbers, levels, self.codes)
+        self.generated = around.batch.rows.take(queries).vary(self.pattern.size, columns)
+        self.predictions = around.score(queries, self.generated)
 
-    def design(self, query: int, predictions: Floats, weights: Floats | None) -> Design:
-        return self.designs[query]
+    def sample(self, width: float | None) -> Sample:
+        targets, terms = self.predictions.shape[2], self.around.terms
+        entries = self.entries.repeat(targets, axis=1) if targets > 1 else self.entries
+        sample = SparseSample(self.pattern, entries, self.by_case)
+        sample.places = self.pattern.places(self.codes, len(self.queries)).repeat(targets, axis=0)
+        cases = self.queries.repeat(targets)
+        sample.is_zero = (terms.precedence[cases] > 0) & (terms.value[cases] == 1)
+        return sample
 
-    def squared_distances(self) -> Floats:
+    def rows(self, query: int, width: float | None) -> Generated:
+        merged = self.pattern.merged
+        changed = self.pattern.by_row @ (self.entries[:, query] != 0) - 1
+        values = self.around.shown_values(self.generated, query, merged)
+        return Generated(changed[merged], np.ones(len(merged)), self.predictions[query, merged], values)
+
+
+class DenseNeighborhood(Neighborhood):
+    """Every input moves in every row. `prior` holds any weights that the rows have apart from the kernel."""
+
+    def __init__(
+        self,
+        around: TabularSurroundings,
+        queries: Ints,
+        rows: Rows,
+        designs: list[Design],
+        prior: Floats | None = None,
+    ) -> None:
+        self.around, self.queries, self.designs, self.prior = around, queries, designs, prior
+        self.generated, self.predictions = rows, around.score(queries, rows)
+
+    def _weights(self, width: float | None) -> Floats | None:
+        assert width
+        return (
+            None if self.around.sampler.is_tilted else row_weights(self._squared_distances, width, self.prior)
+        )
+
+    def sample(self, width: float | None) -> Sample:
+        targets, weights = self.predictions.shape[2], self._weights(width)
+        designs = [design for design in self.designs for _ in range(targets)]
+        by_case = None if weights is None else weights.repeat(targets, axis=0)
+        return DenseSample(designs, self.by_case, by_case, self.around.terms.inputs)
+
+    @cached_property
+    def _squared_distances(self) -> Floats:
         around, mismatch_weight = self.around, self.around.spec.mixed_distance_weight
         costs = np.zeros((len(self.queries), 1 + len(around.numbers)))
         for position, (variable, own) in enumerate(
@@ -238,10 +272,12 @@ class TabularNeighborhood(Neighborhood):
             ]
         )
 
-    def values(self, query: int) -> Mapping[str, NDArray[Any]]:
-        rows = self.rows.take(slice(query, query + 1))
-        columns = {name: rows.flat(name) for name in self.around.sampler.setting.listed}
-        for variable in self.around.sampler.nominals:
-            name = variable.input.name
-            columns[name] = np.array([label(level) for level in columns[name]], dtype=object)
-        return columns
+    def rows(self, query: int, width: float | None) -> Generated:
+        weights = self._weights(width)
+        used = np.arange(self.generated.shape[1]) if self.prior is None else np.flatnonzero(self.prior[query])
+        return Generated(
+            np.sqrt(self._squared_distances[query, used]),
+            np.ones(len(used)) if weights is None else weights[query, used],
+            self.predictions[query, used],
+            self.around.shown_values(self.generated, query, used),
+        )

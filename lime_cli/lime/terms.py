@@ -22,8 +22,7 @@ class Terms:
     variable: Objects
     level: Objects
     value: Floats  # at the query
-    mean: Floats  # in the reference data
-    sd: Floats
+    sd: Floats  # in the reference data
     unit: Floats  # the design holds (x - value) / unit
     is_shown: Bools  # false for a slot that this query does not use
     # Among the levels of an input, the estimable one with the highest number is the baseline. Else 0.
@@ -35,7 +34,7 @@ class Terms:
         cls, variable: str, value: Floats, level: ArrayLike = "", is_one_input: bool = True, **more: ArrayLike
     ) -> Terms:
         """The terms of one input, or of as many inputs. Each field is broadcast to the shape of `value`."""
-        given = {"mean": 0.0, "sd": 0.0, "unit": 1.0, "is_shown": True, "precedence": 0, **more}
+        given = {"sd": 0.0, "unit": 1.0, "is_shown": True, "precedence": 0, **more}
         arrays: dict[str, Any] = {name: np.full(value.shape, content) for name, content in given.items()}
         names = [np.full(value.shape, np.asarray(text, dtype=object)) for text in (variable, level)]
         inputs = np.zeros(value.shape[1], np.intp) if is_one_input else np.arange(value.shape[1])
@@ -43,7 +42,7 @@ class Terms:
 
     @classmethod
     def after_intercept(cls, parts: Sequence[Terms], queries: int) -> Terms:
-        parts = [cls.of(INTERCEPT, np.ones((queries, 1)), mean=1.0), *parts]
+        parts = [cls.of(INTERCEPT, np.ones((queries, 1))), *parts]
         joined = {
             f.name: np.concatenate([getattr(part, f.name) for part in parts], axis=-1) for f in fields(cls)
         }
@@ -128,10 +127,3 @@ class Estimates:
             "StdErr": self.std_err,
             "StandardizedEstimate": self.estimate * self.terms.sd + 0.0,
         }
-
-    def centered_by_input(self) -> tuple[Floats, Floats]:
-        """Each input's centred contribution (queries, inputs), and its deviations along a third axis."""
-        terms = self.terms
-        offsets = terms.value - terms.mean
-        deviations = terms.by_input(np.add, self.deviations * offsets[..., None])
-        return terms.by_input(np.add, self.values * offsets), deviations

@@ -42,7 +42,7 @@ def _dependence(target: str, summary: pd.DataFrame, points: pd.DataFrame) -> Ite
     doubts = [
         f"{name}: {sentence}"
         for name, cell in zip(names, shown["Flags"], strict=True)
-        for sentence in flags.sentences(cell, is_auto=False)
+        for sentence in flags.sentences(cell)
     ]
     if doubts:
         yield bullets(doubts)
@@ -84,7 +84,7 @@ def _reasons(title: str, reasons: pd.DataFrame, gap: pd.Series) -> Iterator[str]
         yield summary
     else:
         yield f"{printable(title)}\n\n{summary} No input clearly pushes it {gap['Direction']}."
-    if doubts := flags.sentences(gap["Flags"], is_auto=False):
+    if doubts := flags.sentences(gap["Flags"]):
         yield bullets(doubts)
 
 

@@ -20,6 +20,8 @@ from lime_cli.tables import COMPARISON, ESTIMATES, FIDELITY
 # A sign counts where, in both runs, the input has this share of the leading one. Below it lies noise.
 _CLEAR_SHARE = 0.1
 _SHOWN = 10
+EXPLANATION_CHANGE, PREDICTION_CHANGE = "Mean explanation change", "Mean absolute prediction change"
+LEAD_CHANGES, SIGN_CHANGES = "Share with another leading input", "Share with a changed sign"
 
 
 class Comparison:
@@ -35,6 +37,7 @@ class Comparison:
         if not len(shared[0]):
             raise DataError(_why_nothing_is_shared(first, second))
         self.notes = list(_notes(first, second))
+        self.has_one_method = _method(first) == _method(second)
         self._unshared = [len(fidelity) - len(shared[0]) for fidelity in fidelities]
         self._cases = [fidelity.iloc[rows] for fidelity, rows in zip(fidelities, shared, strict=True)]
         self._shares_inputs = first.record["kind"] != "image"  # each image has regions of its own
@@ -76,7 +79,8 @@ class Comparison:
             "SignChanges": np.bincount(self._a.cases[self._flips], minlength=len(before)),
             "ExplanationChange": self._explanation_changes(len(before)),
         }
-        return COMPARISON.frame([columns])
+        frame = COMPARISON.frame([columns])
+        return frame if self.has_one_method else frame.loc[:, :"PredictionChange"]
 
     def _explanation_changes(self, count: int) -> Floats:
         """The sum of |a - b| over that of |a| + |b|: 0 if they are the same, 1 if they share nothing."""
@@ -92,13 +96,16 @@ class Comparison:
 
     @cached_property
     def measures(self) -> dict[str, float]:
-        """What a threshold can be set on."""
+        """What a threshold can be set on. Between two methods, only the predictions say anything."""
         queries = self.queries
+        predictions = {PREDICTION_CHANGE: queries["PredictionChange"].abs().mean()}
+        if not self.has_one_method:
+            return predictions
         return {
-            "Mean explanation change": queries["ExplanationChange"].mean(),
-            "Mean absolute prediction change": queries["PredictionChange"].abs().mean(),
-            "Share with another leading input": (queries["LeadA"] != queries["LeadB"]).mean(),
-            "Share with a changed sign": (queries["SignChanges"] > 0).mean(),
+            EXPLANATION_CHANGE: queries["ExplanationChange"].mean(),
+            **predictions,
+            LEAD_CHANGES: (queries["LeadA"] != queries["LeadB"]).mean(),
+            SIGN_CHANGES: (queries["SignChanges"] > 0).mean(),
         }
 
     def describe(self) -> str:
@@ -112,6 +119,8 @@ class Comparison:
         }
         rows = pd.DataFrame({"Measure": list(facts), "Value": [number(value) for value in facts.values()]})
         parts = [headed(COMPARISON.title, rows)]
+        if not self.has_one_method:
+            return parts[0]
         moves = queries[["ExplanationChange", "PredictionChange"]].abs()
         most = queries.loc[moves[moves.any(axis=1)].nlargest(_SHOWN, list(moves)).index]
         if most.empty:
@@ -168,6 +177,15 @@ def _keys(run: FinishedRun, fidelity: pd.DataFrame, first: FinishedRun) -> pd.Mu
     return pd.MultiIndex.from_arrays([fidelity["QueryID"], fidelity["Target"].map(respelled)])
 
 
+def _method(run: FinishedRun) -> str:
+    is_narrowed = run.record["formatVersion"] == 1 and run.record["spec"].get("exponentialKernel") == "auto"
+    return (
+        f"{run.contributions} at its own width"
+        if is_narrowed and run.record["kind"] != "table"
+        else run.contributions
+    )
+
+
 def _check_alike(first: FinishedRun, second: FinishedRun) -> None:
     a, b = (
         f"{run.record['kind']} inputs with scale: {run.record['spec']['scale']}" for run in (first, second)
@@ -185,6 +203,12 @@ def _why_nothing_is_shared(first: FinishedRun, second: FinishedRun) -> str:
 
 def _notes(first: FinishedRun, second: FinishedRun) -> Iterator[str]:
     a, b = first.record, second.record
+    if _method(first) != _method(second):
+        yield (
+            f"The method differs: a contribution is the {_method(first)} in {first.dir}, and the "
+            f"{_method(second)} in {second.dir}. Only the predictions are compared. To compare explanations, "
+            "run the earlier spec again."
+        )
     if changed := [
         name for name in a["hashes"] | b["hashes"] if a["hashes"].get(name) != b["hashes"].get(name)
     ]:
@@ -192,5 +216,6 @@ def _notes(first: FinishedRun, second: FinishedRun) -> Iterator[str]:
     if "data" in changed and not (a["spec"]["data"].get("id") and b["spec"]["data"].get("id")):
         yield "Queries are matched by row number in two different files. Set data.id to match customers."
     keys = (a["spec"] | b["spec"]).keys() - {"data", "referenceData", "model", "output", "gates", "nThreads"}
-    if settings := sorted(key for key in keys if a["spec"].get(key) != b["spec"].get(key)):
+    first_spec, second_spec = ({"exponentialKernel": "auto"} | record["spec"] for record in (a, b))
+    if settings := sorted(key for key in keys if first_spec.get(key) != second_spec.get(key)):
         yield f"These settings differ between the runs: {listing(settings)}."

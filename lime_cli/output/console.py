@@ -59,9 +59,11 @@ def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
     yield titled(ESTIMATES.title, shown if shown["Level"].any() else shown.drop(columns="Level"))
     if len(shown) < len(estimates):
         yield f"{len(estimates) - len(shown)} smaller terms are only in {ESTIMATES.name}.csv."
-    yield titled(FIDELITY.title, fidelity.drop(columns="Flags"))
-    is_auto = "Auto" in tables[INFORMATION.name]["Value"].tolist()
-    if sentences := flags.sentences(fidelity["Flags"].iloc[0], is_auto):
+    yield titled(
+        FIDELITY.title,
+        fidelity.drop(columns=["Flags", *["KernelWidth"] * fidelity["KernelWidth"].isna().all()]),
+    )
+    if sentences := flags.sentences(fidelity["Flags"].iloc[0]):
         yield bullets(sentences)
     if SWEEP.name in tables:
         yield titled(SWEEP.title, _by_width(rows(SWEEP.name)))

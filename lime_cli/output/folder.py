@@ -19,7 +19,7 @@ from lime_cli.tables import FIDELITY
 RECORD = "run.json"
 WITHHELD = "withheld.json"  # the parts of the spec that may name customers
 FORMAT = "lime-cli run"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Record = dict[str, Any]
 
@@ -34,6 +34,18 @@ class FinishedRun:
         self.dir = Path(folder).parent if Path(folder).name == RECORD else Path(folder)
         self.record = record or read_record(self.dir / RECORD)
         self._checked: set[str] = set()
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether a table's `CenteredContribution` is the model's Shapley share, as from format version 2."""
+        return bool(self.record["kind"] == "table" and self.record["formatVersion"] >= 2)
+
+    @property
+    def contributions(self) -> str:
+        """What `CenteredContribution` is in this run."""
+        if self.record["kind"] != "table":
+            return "estimate for being present"
+        return "Shapley share of the score" if self.has_shares else "estimate × (value − average)"
 
     def has(self, name: str) -> bool:
         return name in self.record["tables"]

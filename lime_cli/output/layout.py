@@ -16,6 +16,7 @@ _MOST_LINES = 6  # of one cell
 _HEADINGS = {
     "QueryID": "Query",
     "StdErr": "Standard Error",
+    "ContributionStdErr": "Its Standard Error",
     "RSquare": "R-Square",
     "P5": "5%",
     "P95": "95%",

@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-# Past this range, rounding changes nothing, and whole amounts may one day come with cents.
-_WIDEST_COUNT = 1000
 # How often unrelated flags would be on together, for their never being so to prove that they are dummies.
 _EXPECTED_OVERLAPS = 20
 Group = dict[str, Any]
@@ -32,23 +30,7 @@ def input_groups(frame: pd.DataFrame, nominal: Collection[str], in_order: bool) 
 
 
 def _settings(column: pd.Series) -> Group:
-    """Only bounds that follow from what a column is: the lowest value seen so far is no law."""
-    if column.dtype != np.float64 or _is_flag(column):
-        return {"level": "nominal"}
-    values = column[np.isfinite(column)]
-    low, high = values.min(), values.max()
-    is_count = bool((values % 1 == 0).all()) and high - low <= _WIDEST_COUNT
-    settings: Group = {"level": "interval"}
-    if low >= 0:
-        # A count that is never 0 may go through a logarithm.
-        settings["min"] = "reference" if is_count and low > 0 else 0
-    if low >= 0 and high == 1:
-        settings["max"] = 1
-    return {**settings, "integer": True} if is_count else settings
-
-
-def has_stray_negatives(column: pd.Series) -> bool:
-    return bool(column.dtype == np.float64 and 0 < (column < 0).sum() <= max(len(column) // 100, 1))
+    return {"level": "interval" if column.dtype == np.float64 else "nominal"}
 
 
 def _is_flag(column: pd.Series) -> bool:

@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from lime_cli.data.queries import open_queries
 from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.job import open_job
@@ -18,7 +17,7 @@ from lime_cli.models.scorer import find_outputs
 from lime_cli.plan import RunPlan, make_plan
 from lime_cli.rows import Rows
 from lime_cli.scaffold.columns import in_likeliest_order, is_prose, needs_of, spellings, unnamed_columns
-from lime_cli.scaffold.groups import has_stray_negatives, input_groups
+from lime_cli.scaffold.groups import input_groups
 from lime_cli.scaffold.ids import find_id
 from lime_cli.spec.base import matches
 from lime_cli.spec.sources import QuerySource
@@ -102,12 +101,8 @@ class _Proposal:
             yield Entry("input", [{"variables": list(self.frame), "level": "text"}], "Words are explained.")
             return
         yield self._inputs()
-        comment = "Picks a width for each query. Remove it for one wide neighbourhood, as in SAS."
-        yield Entry("exponentialKernel", "auto", comment)
-        yield Entry("sampleSize", 5000, "Observations generated around each query.")
-        yield Entry("seed", 1)
+        yield Entry("reasons", {"count": 4}, "The inputs that push each score up most.", active=False)
         yield Entry("maxEffects", 5, "Keep only the inputs that matter most.", active=False)
-        yield Entry("impute", "mean", "Fill a query's missing numbers, if the model cannot.", active=False)
 
     def _file(self, key: str) -> Any:
         section = self.stated[key]
@@ -147,37 +142,19 @@ class _Proposal:
         in_order = self.model.width is not None and "columns" not in self.stated["model"]
         held = [] if in_order else [name for name in self.frame if self._cannot_vary(name)]
         nominal = [name for name, need in self.needs.items() if need.known]
-        values = self._all_values().drop(columns=held)
-        groups = input_groups(values, nominal, in_order)
-        lines = [
-            "Levels and bounds come from the data. Numbers that stand for categories need `level: nominal`."
-        ]
-        if any("min" in group or "integer" in group for group in groups):
-            lines.append("A query that breaks `integer`, or a number given as `min` or `max`, is rejected.")
-        if stray := [name for name in values if name not in nominal and has_stray_negatives(values[name])]:
-            lines.append(
-                f"No `min: 0` for {listing(stray)}: a few values are negative. Add it if they are errors."
-            )
+        groups = input_groups(self.frame.drop(columns=held), nominal, in_order)
+        lines = ["The inputs to explain. Numbers that stand for categories need `level: nominal`."]
         if held:
             lines.append(f"Left out, so that they keep the query's values: {listing(held)}.")
         if in_order:
             lines.append(
                 "CHECK THE ORDER: the model names no columns, so it gets them as they are listed here."
             )
-        return Entry("input", groups, "\n".join(lines))
+        is_needed = self.model.columns is None or held or any("oneHot" in group for group in groups)
+        return Entry("input", groups, "\n".join(lines), active=bool(is_needed))
 
     def _cannot_vary(self, name: str) -> bool:
         """Dates, documents and empty columns are neither numbers to shift nor levels to draw."""
         is_date = name in self.reference.dates or self.reference.needs[name].kind == "date"
         is_free = not self.needs[name].known and (is_date or is_prose(self.frame[name]))
         return is_free or bool(self.frame[name].isna().all())
-
-    def _all_values(self) -> pd.DataFrame:
-        """The reference rows and the sound queries, so that no proposed rule rejects one of those."""
-        if not self.has_queries:
-            return self.frame
-        names = list(self.frame)
-        needs = dict(zip(spellings(names, self.queries), self.reference.needs.values(), strict=True))
-        queries = open_queries(self.queries, needs)
-        parts = [c.frame[c.problems == ""].set_axis(names, axis=1) for c in queries.chunks(100_000)]
-        return pd.concat([self.frame, *parts], ignore_index=True)

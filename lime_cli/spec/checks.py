@@ -33,7 +33,7 @@ def _reads(*keys: str) -> Callable[[Check], Check]:
 def _idle(spec: Spec, fields: str, why: str) -> Faults:
     """Refuse those of the fields that are not at their default."""
     for name in fields.split():
-        if getattr(spec, name) != _DEFAULTS[name]:
+        if getattr(spec, name) not in (None, _DEFAULTS[name]):
             key = str(Spec.model_fields[name].alias)
             yield key, f"{key} has no effect {why}; remove it"
 

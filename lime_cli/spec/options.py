@@ -28,11 +28,11 @@ class InputGroup(Section):
     level: Literal["interval", "nominal", "text", "image"] | None = None
     """How the values vary. By default numbers are interval and the rest nominal."""
     min: Bound | None = None
-    """The lowest value to generate: a number, or `reference` for the lowest in the reference data."""
+    """The lowest value to generate: a number, or `reference`, the default unless a width is stated."""
     max: Bound | None = None
     """The highest value to generate: a number, or `reference`."""
     integer: bool = False
-    """Generate whole numbers only."""
+    """Generate whole numbers only. Without a stated width, the default if the reference has no others."""
     one_hot: Name | None = None
     """The name of the one nominal input that these dummy columns store."""
     image: ImageOptions = ImageOptions()
@@ -65,11 +65,11 @@ class Spec(Section):
     """Generated observations for each query. With `sampling: reference`, if given, the most rows to use."""
     seed: Annotated[int, Field(ge=-(2**63), lt=2**64)] = 1
     """The seed of all random draws."""
-    exponential_kernel: Width | Literal["auto"] | None = None
-    """Kernel width in reference standard deviations, or `auto` to choose one for each query. By default
-    0.75 x sqrt(number of inputs); for text and images, 0.25 in cosine distance."""
+    exponential_kernel: Width | Literal["auto"] | None = "auto"
+    """`auto` moves a few inputs at a time. A width, in reference standard deviations, moves them all at once,
+    as in classic LIME. For text and images it is a cosine distance, and `auto` is 0.25."""
     mixed_distance_weight: Annotated[float, Field(ge=0, le=1e6)] = 1
-    """The weight of a nominal mismatch in the squared distance."""
+    """The weight of a nominal mismatch in the squared distance. Under `auto`, 2 makes one half as common."""
     sampling: Literal["sobol", "random", "reference"] = "sobol"
     """How the neighbourhood is drawn."""
     selection: Literal["lasso", "none"] = "lasso"
@@ -104,6 +104,10 @@ class Spec(Section):
     """Limits that decide the exit code."""
     output: Output = Output()
     """Where results go."""
+
+    @property
+    def stated_width(self) -> float | None:
+        return None if self.exponential_kernel == "auto" else self.exponential_kernel
 
     @property
     def kind(self) -> str:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lime_cli.output.plots.canvas import EDGE, INK, MUTED, Canvas, sign_colour
+from lime_cli.output.folder import FinishedRun
+from lime_cli.output.plots.canvas import EDGE, INK, MUTED, Canvas, capitalized, sign_colour
 from lime_cli.output.plots.case import Case, largest_first
 from lime_cli.output.plots.lettering import widest
 from lime_cli.output.text import number
@@ -16,20 +17,18 @@ from lime_cli.tables import REASON_EFFECTS, REASON_GAPS, REASONS
 MOST_BARS = 15
 
 
-def contributions(canvas: Canvas, case: Case, is_sas: bool) -> None:
+def contributions(canvas: Canvas, case: Case, is_sas: bool, run: FinishedRun) -> None:
     parts = case.contributions("Contribution" if is_sas else "CenteredContribution")
     total, model = case.fidelity["ExplainerPrediction"], number(case.fidelity["ModelPrediction"])
+    origin = "the intercept" if is_sas or case.kind != "table" else "at the reference averages"
     start = number(total - parts["Effect"].sum())
-    if case.kind != "table":  # the two forms are the same, as a part is either there or not
-        origin, canvas.x_label = "the intercept", "Estimate for being present"
-    elif is_sas:
-        origin, canvas.x_label = "the intercept", "SAS form: estimate × value"
+    way = f"{start} ({origin}) to the surrogate's {number(total)}. The model gives"
+    if is_sas and case.kind == "table":  # for parts the two forms are the same
+        canvas.x_label = "SAS form: estimate × value"
     else:
-        origin, canvas.x_label = "at the reference averages", "Centered form: estimate × (value − average)"
-    canvas.heading(
-        f"Contributions: {case.label}",
-        f"The bars lead from {start} ({origin}) to the surrogate's {number(total)}. The model gives {model}.",
-    )
+        canvas.x_label = capitalized(run.contributions)
+        way = f"the baseline, {number(case.fidelity['Baseline'])}, to the model's" if run.has_shares else way
+    canvas.heading(f"Contributions: {case.label}", f"The bars lead from {way} {model}.")
     _signed_bars(canvas, parts["Label"].tolist(), parts["Effect"].tolist())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -9,7 +10,7 @@ from functools import cached_property, partial
 import pandas as pd
 
 from lime_cli import tables
-from lime_cli.lime.kernel import narrowed
+from lime_cli.lime.kernel import STEP, narrowed
 from lime_cli.output.folder import FinishedRun
 from lime_cli.output.plots import bars, batch, dependence, heat, parts, sweep, what_if
 from lime_cli.output.plots.canvas import Canvas, Chart
@@ -120,7 +121,7 @@ class Gallery:
             yield ("text",), partial(parts.text, case=case)
         if case.kind == "image":
             yield ("image",), partial(parts.image, case=case)
-        yield ("contributions",), partial(bars.contributions, case=case, is_sas=self._is_sas)
+        yield ("contributions",), partial(bars.contributions, case=case, is_sas=self._is_sas, run=self.run)
         if len(case.rows(tables.REASON_GAPS)):
             yield ("reasons",), partial(bars.reasons, case=case)
 
@@ -145,8 +146,10 @@ class Gallery:
     def _reaches(self, case: Case, names: Sequence[str]) -> dict[str, float]:
         """For each input that has a slope, the standard deviation of the weights that fitted it."""
         width = case.fidelity["KernelWidth"]
-        # Generated rows thin out away from the query, which narrows the kernel further.
-        width = width if self._spec.get("sampling") == "reference" else narrowed(width)
+        if math.isnan(width):
+            width = STEP
+        elif self._spec.get("sampling") != "reference":  # generated rows thin out, which narrows it further
+            width = narrowed(width)
         sloped = set(case.terms.loc[(case.terms["Level"] == "") & case.terms["Estimate"].notna(), "Variable"])
         return {
             name: width * self._spreads[name] for name in names if name in sloped and self._spreads[name] > 0

@@ -100,7 +100,7 @@ class Page:
 
     def _inputs(self) -> Iterator[Markup]:
         for item, charts in self._gallery.of_model:
-            doubts = flags.sentences(item.summary["Flags"], is_auto=False)
+            doubts = flags.sentences(item.summary["Flags"])
             yield self._parts.dependence(
                 item.summary, self._target(item.target), doubts, self._figures(charts)
             )

@@ -38,8 +38,7 @@ class Account:
     @property
     def doubts(self) -> list[str]:
         cells = [self.case.fidelity["Flags"], *self.case.rows(tables.REASON_GAPS)["Flags"]]
-        is_auto = self._information["Kernel Width"] == "Auto"
-        return [sentence for cell in cells for sentence in flags.sentences(cell, is_auto)]
+        return [sentence for cell in cells for sentence in flags.sentences(cell)]
 
     @cached_property
     def gap(self) -> dict[str, object] | None:

@@ -1,0 +1,108 @@
+"""Shapley values with standard errors, and the ranking that they support."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lime_cli.rows import Bools, Floats, Ints
+from lime_cli.spec.effects import Reasons
+
+# An effect, or a difference of two, counts once it is this many standard errors from zero.
+_SIGNIFICANT = 3
+# Effects within this share of each other are a near tie, however well they are known.
+_NEAR = 0.02
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Effects:
+    values: Floats  # (queries, targets, players)
+    covariance: Floats  # (queries, targets, players, players)
+
+    @property
+    def errors(self) -> Floats:
+        return np.asarray(np.sqrt(np.diagonal(self.covariance, axis1=2, axis2=3).clip(min=0)))
+
+    def adding_up_to(self, gaps: Floats) -> Effects:
+        """Where the true total is known, and not NaN, its error goes to the effects that it goes with."""
+        is_known = ~np.isnan(gaps)[..., None]
+        shared = self.covariance.sum(axis=3)
+        variance = shared.sum(axis=2, keepdims=True).clip(min=0)
+        is_noisy = is_known & (variance > _ROUNDING * (self.errors**2).sum(axis=2, keepdims=True))
+        slopes = np.divide(shared, variance, out=np.zeros_like(shared), where=is_noisy)
+        shortfall = np.where(is_known, gaps[..., None] - self.values.sum(axis=2, keepdims=True), 0)
+        reach = _SIGNIFICANT * np.sqrt(variance) * is_noisy
+        expected = shortfall.clip(-reach, reach)
+        # Any more than that comes from rare rows that no draw met, and could belong to any effect.
+        sizes = np.abs(self.values) + ~self.values.any(axis=2, keepdims=True)
+        excess = (shortfall - expected) * sizes / sizes.sum(axis=2, keepdims=True)
+        covariance = self.covariance - slopes[..., None] * shared[..., None, :]
+        players = np.arange(sizes.shape[2])
+        covariance[..., players, players] += (shortfall - expected) ** 2 * (sizes > 0) * (len(players) > 1)
+        return Effects(self.values + slopes * expected + excess, covariance)
+
+    def without_rounding(self, noise: Floats) -> Effects:
+        """Effects and errors below the `noise` of each query and target are exactly 0."""
+        is_real = self.errors > noise[..., None]
+        covariance = self.covariance * (is_real[..., None] & is_real[..., None, :])
+        return Effects(np.where(np.abs(self.values) > noise[..., None], self.values, 0.0), covariance)
+
+
+class Ranking:
+    """Arrays are (queries, targets, places), with the most adverse effect in the first place."""
+
+    def __init__(self, effects: Effects, options: Reasons) -> None:
+        adverse = effects.values * (1 if options.direction == "up" else -1)
+        self._count, self._covariance = options.count, effects.covariance
+        self.players: Ints = np.argsort(-adverse, axis=2, kind="stable")
+        self._sizes = np.take_along_axis(adverse, self.players, 2)
+        self._margins = _SIGNIFICANT * np.take_along_axis(effects.errors, self.players, 2)
+        total = np.abs(adverse).sum(axis=2, keepdims=True)
+        self._least = options.min_share * total
+
+    @cached_property
+    def ranks(self) -> Ints:
+        """From 1 for the reasons, and 0 for the rest."""
+        is_clear = self._sizes > np.maximum(self._margins, self._least)
+        ranks = is_clear.cumsum(axis=2) * is_clear
+        return np.where(ranks <= self._count, ranks, 0)
+
+    @cached_property
+    def _leads(self) -> tuple[Floats, Floats]:
+        """How far each place is ahead of the next, and the margin of error of that."""
+        queries, targets = np.indices(self.players.shape[:2])[..., None]
+        this, following = self.players[..., :-1], self.players[..., 1:]
+
+        def covariance(first: Ints, second: Ints) -> Floats:
+            return np.asarray(self._covariance[queries, targets, first, second])
+
+        variance = covariance(this, this) + covariance(following, following) - 2 * covariance(this, following)
+        last = np.zeros((*self.players.shape[:2], 1))
+        margins = np.concatenate([_SIGNIFICANT * np.sqrt(variance.clip(min=0)), last], axis=2)
+        return -np.diff(self._sizes, append=last - np.inf), margins
+
+    @cached_property
+    def is_tied(self) -> Bools:
+        """Which reasons are too close to the next in line."""
+        leads, margins = self._leads
+        return (self.ranks > 0) & (leads <= np.maximum(margins, _NEAR * self._sizes))
+
+    @property
+    def decides(self) -> Bools:
+        """The places whose order decides which reason is first, and which is left out."""
+        return np.asarray((self.ranks == 1) | (self.ranks == self._count))
+
+    def leaders(self, count: int) -> Ints:
+        """For each query, the players that come earliest for any of the targets."""
+        return np.argsort(np.argsort(self.players).min(axis=1), kind="stable")[:, :count]
+
+    def doubts(self) -> tuple[Bools, Bools]:
+        """For each query, whether more draws could settle its first reason, and which others it has."""
+        is_open = self.is_tied & (self._leads[1] > _NEAR * self._sizes)
+        is_unclear = (self._sizes > self._least) & (self._sizes <= self._margins)
+        is_unclear &= np.arange(self._sizes.shape[2]) < self._count
+        is_open = (is_open & self.decides) | is_unclear
+        return is_open[..., 0].any(axis=1), is_open.any(axis=(1, 2))
