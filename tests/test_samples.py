@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import lime_cli
-from lime_cli.sas import import_program
+from lime_cli.spec.sas import import_program
 from sample_data import build, loans
 
 SPECS = Path(__file__).parents[1] / "specs"

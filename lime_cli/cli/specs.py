@@ -78,7 +78,7 @@ def schema() -> None:
 @click.argument("program", type=PATH)
 def import_sas(program: Path) -> None:
     """Print the spec for the PROC LIME step of a SAS program."""
-    from lime_cli.sas import import_program
+    from lime_cli.spec.sas import import_program
 
     imported = import_program(program)
     for note in imported.notes:

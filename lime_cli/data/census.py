@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.dates import date_readings
 from lime_cli.data.inputs import label
+from lime_cli.data.parsing.dates import date_readings
 from lime_cli.rows import Bools, Floats
 
 # By column, how many rows are of each kind. "rows" is all of them.

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.columns import Need, read_texts
-from lime_cli.data.dtypes import stored_dtypes
-from lime_cli.data.readers import open_table, reading
-from lime_cli.data.selection import Condition
-from lime_cli.data.table import Block, objects
-from lime_cli.data.totals import checked_blocks
-from lime_cli.data.typed import Typing, frame_of, numeric_names
+from lime_cli.data.parsing.columns import Need, read_texts
+from lime_cli.data.parsing.selection import Condition
+from lime_cli.data.parsing.totals import checked_blocks
+from lime_cli.data.parsing.typed import Typing, frame_of, numeric_names
+from lime_cli.data.sources.dtypes import stored_dtypes
+from lime_cli.data.sources.readers import open_table, reading
+from lime_cli.data.sources.table import Block, objects
 from lime_cli.errors import DataError, listing
 from lime_cli.rows import Bools, Ints, Objects
 from lime_cli.spec.sources import QuerySource

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.columns import Need, Notation
-from lime_cli.data.dtypes import stored_dtypes
-from lime_cli.data.levels import fold
-from lime_cli.data.readers import open_table, reading
-from lime_cli.data.table import Block, Table
-from lime_cli.data.totals import checked_blocks
-from lime_cli.data.typed import Typing, frame_of, numeric_names, shown
+from lime_cli.data.parsing.columns import Need, Notation
+from lime_cli.data.parsing.levels import fold
+from lime_cli.data.parsing.totals import checked_blocks
+from lime_cli.data.parsing.typed import Typing, frame_of, numeric_names, shown
+from lime_cli.data.sources.dtypes import stored_dtypes
+from lime_cli.data.sources.readers import open_table, reading
+from lime_cli.data.sources.table import Block, Table
 from lime_cli.errors import DataError
 from lime_cli.spec.sources import Source
 

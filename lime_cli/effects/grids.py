@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.dates import ORDERS, date_readings
 from lime_cli.data.inputs import Input, Interval, Nominal, label
+from lime_cli.data.parsing.dates import ORDERS, date_readings
 from lime_cli.data.profile import profile
 from lime_cli.errors import did_you_mean, listing
 from lime_cli.rows import Bools, Codes, Column, Floats, Ints, Numbers, Objects

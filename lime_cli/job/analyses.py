@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property
 
-from lime_cli.data.images import ImageReader
+from lime_cli.data.sources.images import ImageReader
 from lime_cli.effects.background import typical_rows
 from lime_cli.effects.dependence import Dependence
 from lime_cli.effects.reasons import ReasonFinder

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.images import ImageReader
+from lime_cli.data.sources.images import ImageReader
 from lime_cli.errors import import_extra
 from lime_cli.models.adapters import adapt_estimator
 from lime_cli.models.base import Model

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from lime_cli.data.reference import column_names
-from lime_cli.data.table import column_hint
+from lime_cli.data.sources.table import column_hint
 from lime_cli.errors import DataError, ModelError, Problem, listing
 from lime_cli.models.base import Model
 from lime_cli.plan import RunPlan

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.columns import Need
 from lime_cli.data.dummies import Dummies
 from lime_cli.data.inputs import Input, Interval
+from lime_cli.data.parsing.columns import Need
 from lime_cli.data.profile import profile, row_weights
 from lime_cli.data.queries import QueryFile, open_queries
 from lime_cli.data.reference import read_reference

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lime_cli.data.inputs import Interval
-from lime_cli.data.typed import frame_of
+from lime_cli.data.parsing.typed import frame_of
 from lime_cli.errors import DataError, ModelError
 from lime_cli.job.admission import admit
 from lime_cli.job.names import Names

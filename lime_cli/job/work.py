@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.images import ImageReader
 from lime_cli.data.inputs import Nominal
 from lime_cli.data.profile import describe
 from lime_cli.data.queries import Queries
+from lime_cli.data.sources.images import ImageReader
 from lime_cli.errors import DataError, ModelError
 from lime_cli.job.admission import admit
 from lime_cli.job.analyses import Analyses

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lime_cli.data.images import MODES, ImageReader, Pixels
 from lime_cli.data.inputs import label
+from lime_cli.data.sources.images import MODES, ImageReader, Pixels
 from lime_cli.lime.parts import Parts, PartsSampler
 from lime_cli.rows import Bools, Codes, Ints
 from lime_cli.setting import Setting

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic_core import to_json
 
-from lime_cli.data.regular import EXACT_FLOATS
+from lime_cli.data.sources.regular import EXACT_FLOATS
 from lime_cli.errors import import_extra
 
 # The kind of each column by name, in the words of run.json.

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from lime_cli.data.readers import fingerprint
+from lime_cli.data.sources.readers import fingerprint
 from lime_cli.gates import Verdict
 from lime_cli.job import Job
 from lime_cli.job.opening import Opened

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.columns import Need
+from lime_cli.data.parsing.columns import Need
 from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.models.base import Model

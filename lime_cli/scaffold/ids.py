@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from lime_cli.data.columns import Need
+from lime_cli.data.parsing.columns import Need
 from lime_cli.data.queries import open_queries
 from lime_cli.data.reference import column_names
 from lime_cli.errors import DataError

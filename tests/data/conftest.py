@@ -1,6 +1,6 @@
 import pytest
 
-from lime_cli.data.table import Table
+from lime_cli.data.sources.table import Table
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from lime_cli.data.columns import Need
+from lime_cli.data.parsing.columns import Need
 from lime_cli.data.queries import open_queries
 from lime_cli.data.reference import column_names, read_reference
 from lime_cli.spec.base import InMemory

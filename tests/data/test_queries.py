@@ -4,7 +4,7 @@ import tracemalloc
 import pandas as pd
 import pytest
 
-from lime_cli.data.columns import Need
+from lime_cli.data.parsing.columns import Need
 from lime_cli.errors import DataError, UsageError
 from tests.data.reading import cells, queries, query_file
 

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.columns import Notation, read_dates, read_numbers, read_texts
-from lime_cli.data.dates import date_readings
-from lime_cli.data.levels import fold
-from lime_cli.data.table import Block, Cells
-from lime_cli.data.typed import Typing, shown
+from lime_cli.data.parsing.columns import Notation, read_dates, read_numbers, read_texts
+from lime_cli.data.parsing.dates import date_readings
+from lime_cli.data.parsing.levels import fold
+from lime_cli.data.parsing.typed import Typing, shown
+from lime_cli.data.sources.table import Block, Cells
 from lime_cli.errors import DataError, UsageError
 from lime_cli.rows import Bools
 from lime_cli.spec.sources import Range

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from lime_cli.sas.statements import ProgramError, Statement, Token
+from lime_cli.spec.sas.statements import ProgramError, Statement, Token
 
 _LONGEST_VALUE = 65_534  # as in SAS
 _MOST_TEXT = 500_000  # that all references and calls together may expand to

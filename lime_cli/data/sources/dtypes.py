@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.formats import Frame, Parquet
-from lime_cli.data.table import Table
+from lime_cli.data.sources.formats import Frame, Parquet
+from lime_cli.data.sources.table import Table
 
 
 def stored_dtypes(table: Table, names: Collection[str]) -> dict[str, np.dtype[Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from lime_cli.sas.statements import Token, read_options
+from lime_cli.spec.sas.statements import Token, read_options
 
 _MOST_ROWS = 10_000  # past this, exporting the rows is better than listing them
 # These leave the rows and their values as they are.

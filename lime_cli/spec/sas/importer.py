@@ -10,13 +10,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from lime_cli.errors import Problem, SpecError
-from lime_cli.sas.datasets import Catalog
-from lime_cli.sas.macros import resolve
-from lime_cli.sas.procedure import Note, Translation
-from lime_cli.sas.statements import ProgramError, Token, split_statements
 from lime_cli.spec import limits
 from lime_cli.spec.checks import conflicts
 from lime_cli.spec.options import Spec
+from lime_cli.spec.sas.datasets import Catalog
+from lime_cli.spec.sas.macros import resolve
+from lime_cli.spec.sas.procedure import Note, Translation
+from lime_cli.spec.sas.statements import ProgramError, Token, split_statements
 from lime_cli.spec.writer import Entry, to_yaml
 
 _PROGRAM_BYTES = 2_000_000

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lime_cli.data.columns import Need
-from lime_cli.data.readers import fingerprint
+from lime_cli.data.parsing.columns import Need
+from lime_cli.data.sources.readers import fingerprint
 from lime_cli.errors import DataError
 from lime_cli.spec.base import InMemory
 from lime_cli.spec.sources import Source

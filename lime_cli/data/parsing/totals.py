@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lime_cli.data.columns import Notation, read_numbers, read_texts
-from lime_cli.data.layout import TOTALS
-from lime_cli.data.table import Block, Table
+from lime_cli.data.parsing.columns import Notation, read_numbers, read_texts
+from lime_cli.data.sources.layout import TOTALS
+from lime_cli.data.sources.table import Block, Table
 from lime_cli.rows import Floats, Ints
 
 _SAMPLE = 200  # rows

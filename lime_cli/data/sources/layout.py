@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from statistics import median_high
 
-from lime_cli.data.numbers import readings
+from lime_cli.data.parsing.numbers import readings
 
 DELIMITERS = ";\t|,"  # on a tie the comma loses, since it also stands inside numbers and names
 TOTALS = "this looks like a row of totals; remove it"

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lime_cli.errors import did_you_mean
-from lime_cli.sas.datasets import Catalog, Table
-from lime_cli.sas.statements import Option, ProgramError, Token, read_options
 from lime_cli.spec import limits
+from lime_cli.spec.sas.datasets import Catalog, Table
+from lime_cli.spec.sas.statements import Option, ProgramError, Token, read_options
 
 # The options of each statement that are spec keys of the same name.
 _KEYS = {

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lime_cli.errors import SpecError
 from lime_cli.plan import make_plan
-from lime_cli.sas import import_program
+from lime_cli.spec.sas import import_program
 from lime_cli.spec.writer import Entry, to_yaml
 
 PROGRAM = """\
@@ -274,7 +274,7 @@ def test_written_yaml_reads_back_unchanged(names, comment):
 
 
 def test_importing_needs_no_pandas():
-    check = "import sys, lime_cli.sas; sys.exit('pandas' in sys.modules)"
+    check = "import sys, lime_cli.spec.sas; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.columns import Notation
-from lime_cli.data.dates import date_readings
 from lime_cli.data.inputs import label
-from lime_cli.data.numbers import MISSING_WORDS, is_missing
-from lime_cli.data.survey import TRUTHS, Survey
-from lime_cli.data.table import Cells, objects
+from lime_cli.data.parsing.columns import Notation
+from lime_cli.data.parsing.dates import date_readings
+from lime_cli.data.parsing.numbers import MISSING_WORDS, is_missing
+from lime_cli.data.parsing.survey import TRUTHS, Survey
+from lime_cli.data.sources.table import Cells, objects
 from lime_cli.rows import Bools, Objects
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.dates import ORDERS, date_readings
-from lime_cli.data.numbers import is_missing, plain_numbers, readings
-from lime_cli.data.table import Cells, Table
+from lime_cli.data.parsing.dates import ORDERS, date_readings
+from lime_cli.data.parsing.numbers import is_missing, plain_numbers, readings
+from lime_cli.data.sources.table import Cells, Table
 from lime_cli.errors import DataError
 from lime_cli.rows import Floats, Ints
 

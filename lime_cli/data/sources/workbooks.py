@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.formats import library_errors
-from lime_cli.data.layout import total_fault
-from lime_cli.data.table import HEAD_ROWS, Block, Cells, Table
+from lime_cli.data.sources.formats import library_errors
+from lime_cli.data.sources.layout import total_fault
+from lime_cli.data.sources.table import HEAD_ROWS, Block, Cells, Table
 from lime_cli.errors import DataError, did_you_mean, import_extra, listing
 from lime_cli.spec.base import matches
 from lime_cli.spec.sources import Source

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.table import Block, Cells, Table
+from lime_cli.data.sources.table import Block, Cells, Table
 from lime_cli.errors import DataError, LimeError, import_extra
 from lime_cli.spec.sources import Source
 

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from lime_cli.data.delimited import Delimited
-from lime_cli.data.formats import Frame, Parquet
-from lime_cli.data.sas_files import SasFile
-from lime_cli.data.table import Table
-from lime_cli.data.workbooks import Workbook
+from lime_cli.data.sources.delimited import Delimited
+from lime_cli.data.sources.formats import Frame, Parquet
+from lime_cli.data.sources.sas_files import SasFile
+from lime_cli.data.sources.table import Table
+from lime_cli.data.sources.workbooks import Workbook
 from lime_cli.errors import DataError
 from lime_cli.spec.base import InMemory
 from lime_cli.spec.sources import Source

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.columns import Kind, Need, Notation, read_dates, read_numbers, read_texts
-from lime_cli.data.dates import is_plain_date
 from lime_cli.data.inputs import label
-from lime_cli.data.levels import Levels
-from lime_cli.data.survey import Survey, decimal_mark
-from lime_cli.data.table import Block, Cells, Table, objects
+from lime_cli.data.parsing.columns import Kind, Need, Notation, read_dates, read_numbers, read_texts
+from lime_cli.data.parsing.dates import is_plain_date
+from lime_cli.data.parsing.levels import Levels
+from lime_cli.data.parsing.survey import Survey, decimal_mark
+from lime_cli.data.sources.table import Block, Cells, Table, objects
 from lime_cli.rows import Bools
 
 

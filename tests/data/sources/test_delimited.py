@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from lime_cli.data.columns import Need
+from lime_cli.data.parsing.columns import Need
 from lime_cli.errors import DataError
 from tests.data.reading import cells, queries, reference
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.formats import frame_block, library_errors
-from lime_cli.data.table import Block, Table
+from lime_cli.data.sources.formats import frame_block, library_errors
+from lime_cli.data.sources.table import Block, Table
 from lime_cli.errors import import_extra
 from lime_cli.spec.sources import Source
 

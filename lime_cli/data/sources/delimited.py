@@ -18,7 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from lime_cli.data.layout import (
+from lime_cli.data.parsing.numbers import marks_shown
+from lime_cli.data.sources.layout import (
     declared_delimiter,
     extent,
     likeliest_delimiter,
@@ -26,10 +27,9 @@ from lime_cli.data.layout import (
     split_head,
     total_fault,
 )
-from lime_cli.data.numbers import marks_shown
-from lime_cli.data.regular import RegularLines
-from lime_cli.data.signatures import SIGNATURE_BYTES, refuse_other_formats
-from lime_cli.data.table import HEAD_ROWS, Block, Cells, Table
+from lime_cli.data.sources.regular import RegularLines
+from lime_cli.data.sources.signatures import SIGNATURE_BYTES, refuse_other_formats
+from lime_cli.data.sources.table import HEAD_ROWS, Block, Cells, Table
 from lime_cli.errors import DataError
 from lime_cli.spec.sources import Source
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from lime_cli.data.columns import Need
+from lime_cli.data.parsing.columns import Need
 from lime_cli.errors import DataError
 from tests.data.reading import queries, reference
 

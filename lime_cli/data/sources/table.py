@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.dates import date_readings
-from lime_cli.data.layout import extent, header_line
-from lime_cli.data.numbers import readings
+from lime_cli.data.parsing.dates import date_readings
+from lime_cli.data.parsing.numbers import readings
+from lime_cli.data.sources.layout import extent, header_line
 from lime_cli.errors import DataError, did_you_mean, listing
 from lime_cli.rows import Bools, Ints
 from lime_cli.spec.base import InMemory, matches

@@ -1,5 +1,5 @@
 """Reading the PROC LIME step of a SAS program as a spec."""
 
-from lime_cli.sas.importer import Imported, import_program
+from lime_cli.spec.sas.importer import Imported, import_program
 
 __all__ = ["Imported", "import_program"]

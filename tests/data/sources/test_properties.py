@@ -5,9 +5,9 @@ from unittest import mock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lime_cli.data import delimited
-from lime_cli.data.columns import Need
+from lime_cli.data.parsing.columns import Need
 from lime_cli.data.reference import column_names
+from lime_cli.data.sources import delimited
 from lime_cli.errors import LimeError
 from lime_cli.spec.sources import Source
 from tests.data.reading import cells, query_file, reference

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.dates import date_readings, in_zone
 from lime_cli.data.inputs import label
-from lime_cli.data.numbers import is_missing, plain_numbers, readings
-from lime_cli.data.survey import TRUTHS
-from lime_cli.data.table import Cells, objects
+from lime_cli.data.parsing.dates import date_readings, in_zone
+from lime_cli.data.parsing.numbers import is_missing, plain_numbers, readings
+from lime_cli.data.parsing.survey import TRUTHS
+from lime_cli.data.sources.table import Cells, objects
 from lime_cli.rows import Bools, Floats
 
 Kind = Literal["number", "level", "text", "date", "auto"]

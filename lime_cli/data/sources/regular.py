@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lime_cli.data.table import Cells
+from lime_cli.data.sources.table import Cells
 from lime_cli.rows import Ints
 
 _QUOTE, _NEWLINE, _RETURN, _SPACE, _ZERO, _NINE = b'"\n\r 09'

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lime_cli.data.columns import Need
+from lime_cli.data.parsing.columns import Need
 from lime_cli.errors import DataError
 from tests.data.reading import cells, queries, reference
 

@@ -1,0 +1,1 @@
+"""Opening files and databases as tables of cells."""
