@@ -19,8 +19,8 @@ from lime_cli.models.fast.wrappers import WRAPPERS, Compiled, Members
 from lime_cli.rows import Floats, Rows
 
 # The rows that a run must score before loading compiled code pays.
-_ROWS_FOR_TREES = 150_000
-_ROWS_FOR_NETWORK = 1_000_000
+_ROWS_FOR_TREES = 60_000
+_ROWS_FOR_NETWORK = 500_000
 _USUAL_FEATURES = 100  # with more, the library is slower by the row, and compiled trees pay sooner
 _NETWORKS = ("sklearn.MLPClassifier", "sklearn.MLPRegressor")
 

@@ -12,6 +12,7 @@ from lime_cli.errors import ModelError
 from lime_cli.models.base import Model, Scorer
 from lime_cli.models.fast.arrays import OwnPredict
 from lime_cli.models.fast.building import Builder, Predictor
+from lime_cli.models.fast.grids import Parts
 from lime_cli.models.fast.steps import Unsupported, flatten
 from lime_cli.models.fast.support_vectors import SupportVectors
 from lime_cli.models.fast.wrappers import Compiled
@@ -21,6 +22,8 @@ from lime_cli.rows import Floats, Rows
 
 # The rows that a run must score before setting up and checking a path pays.
 _ROWS_FOR_TABLES = 30_000
+_VALUES_AT_ONCE = 1 << 20
+_VALUES_OF_A_COLUMN = 25_000  # with fewer, the calls for each column take longer than its values
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +50,23 @@ class FastScorer:
             return self.plain.score(rows)
 
     def score_fast(self, rows: Rows) -> Floats:
+        size = _queries_at_once(rows)
+        if size < rows.shape[0]:
+            return np.concatenate(
+                [self.score_fast(rows.take(slice(at, at + size))) for at in range(0, rows.shape[0], size)]
+            )
         with np.errstate(all="ignore"):
             scores = self.compiled(cache(lambda preparation: preparation.prepare(rows)))
         return scores.T.reshape(*rows.shape, -1)
+
+
+def _queries_at_once(rows: Rows) -> int:
+    """So many that their packed values stay in the processor's largest cache."""
+    if rows.shape[0] == 1:
+        return 1
+    patches = (Parts.of(column).values for column in rows.columns.values())
+    budget = max(_VALUES_AT_ONCE, _VALUES_OF_A_COLUMN * len(rows.columns))
+    return max(1, budget // sum(1 + values.shape[1] * (len(values) > 1) for values in patches))
 
 
 def choose_scorer(

@@ -32,7 +32,7 @@ class Parts(NamedTuple):
 
     @classmethod
     def of(cls, column: Column) -> Parts:
-        if not isinstance(column, PatchedNumbers | PatchedCodes):
+        if not isinstance(column, (PatchedNumbers, PatchedCodes)):
             return cls.of_grid(column.values if isinstance(column, Numbers) else column.codes)
         if len(column.patch.places) == column.patch.samples:
             return cls.dense(column.patch.values)

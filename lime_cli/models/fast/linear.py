@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from lime_cli.models.fast import links
-from lime_cli.models.fast.grids import COUNT, END, FIRST_PLACE, OWN, START, Grids
+from lime_cli.models.fast.grids import Parts
 from lime_cli.models.fast.preparation import TABLES_KEPT, Prepared, Table
 from lime_cli.models.fast.steps import tolerance_of
 from lime_cli.rows import Floats
+
+Term = tuple[Parts, Callable[[Floats], Floats]]
 
 _REGRESSORS = (
     "LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV BayesianRidge HuberRegressor "
@@ -44,43 +46,50 @@ class Linear:
         return [table.times(self._weights.T).T for table in tables]
 
     def __call__(self, prepared: Prepared) -> Floats:
-        grids, numbers = prepared.grids, len(prepared.positions)
-        scores, terms = np.empty((len(self._weights), *grids.shape)), np.empty(len(grids.data))
-        spans = [slice(*span) for span in grids.layout[:, [OWN, END]].tolist()]
-        for score, weights in enumerate(self._weights):
-            for span, position in zip(spans, prepared.positions, strict=False):
-                np.multiply(grids.data[span], weights[position], out=terms[span])
-            for span, levels in zip(spans[numbers:], self._level_terms(prepared.tables), strict=True):
-                levels[score].take(grids.data[span].astype(np.intp), out=terms[span], mode="clip")
-            _add_up(Grids(grids.shape, grids.layout, grids.places, terms), numbers, scores[score])
+        columns, numbers = prepared.grids.columns(), len(prepared.positions)
+        levels = self._level_terms(prepared.tables)
+        scores = np.empty((len(self._weights), *prepared.shape))
+        for score, weights in enumerate(self._weights[:, prepared.positions]):
+            # For each column, the function from its values to its terms.
+            terms = [*(partial(np.multiply, w) for w in weights), *(partial(_pick, t[score]) for t in levels)]
+            pairs = list(zip(columns, terms, strict=True))
+            scores[score] = _own_sum([pair for pair in pairs if pair[0].own.size], prepared.shape[1])
+            for group in (pairs[:numbers], pairs[numbers:]):
+                if patched := [pair for pair in group if pair[0].values.size]:
+                    scores[score] += _patch_sum(patched, prepared.shape[1])
         return self._link(scores.reshape(len(scores), -1) + self._intercepts, self._outputs)
 
 
-def _add_up(terms: Grids, numbers: int, sums: Floats) -> None:
-    """All the own terms, less those that a sample replaces, plus what replaces them.
+def _pick(terms: Floats, codes: Floats) -> Floats:
+    return terms.take(codes.astype(np.intp))
 
-    Shared values are added just once. The order of the additions is the same for one query as for many.
-    """
-    queries, samples = terms.shape
-    owned = terms.layout[terms.layout[:, OWN] < terms.layout[:, START]]
-    own = terms.data[owned[:, OWN, None] + np.arange(queries)]
-    sums[:] = own.cumsum(axis=0)[-1:].T if len(own) else 0
-    if owned[:, COUNT].any():
-        bounds = np.append(owned[:, FIRST_PLACE], len(terms.places)) - samples
-        ones, places = np.ones(bounds[-1]), terms.places[samples:].view(np.int32)
-        sums -= (sparse.csc_matrix((ones, places, bounds.astype(np.int32)), (samples, len(own))) @ own).T
-    columns = terms.columns()
-    for group in (columns[:numbers], columns[numbers:]):
-        patched = [column for column in group if column.values.size]
-        total = np.zeros((max((len(column.values) for column in patched), default=1), samples))
-        starts = np.arange(len(total))[:, None] * samples
-        for column in patched:
-            if column.own.size:
-                values = (
-                    column.values if len(column.values) == len(total) else np.tile(column.values, len(total))
-                )
-                np.add.at(total.reshape(-1), (starts + column.places).ravel(), values.ravel())
-            else:
-                total += column.values
-        if patched:
-            sums += total
+
+def _own_sum(columns: Sequence[Term], samples: int) -> Floats:
+    """All of a query's own terms, less those that a sample replaces. BLAS would round by the batch's size."""
+    if not columns:
+        return np.zeros((1, 1))
+    own = np.array([term(column.own[:, 0]) for column, term in columns])
+    whole = own.cumsum(axis=0)[-1]
+    places = np.concatenate([column.places for column, _ in columns]).view(np.int32)
+    if not len(places):
+        return whole[:, None]
+    bounds = np.cumsum([0, *(len(column.places) for column, _ in columns)], dtype=np.int32)
+    replaced = sparse.csc_matrix((np.ones(len(places)), places, bounds), (samples, len(own))) @ own
+    return np.subtract(whole, replaced, out=replaced).T
+
+
+def _patch_sum(columns: Sequence[Term], samples: int) -> Floats:
+    """If every column's values are shared, they are added just once."""
+    total = np.zeros((max(len(column.values) for column, _ in columns), samples))
+    starts = np.arange(len(total))[:, None] * samples
+    for column, term in columns:
+        if column.own.size:
+            terms = (
+                term(column.values)
+                if len(column.values) == len(total)
+                else np.tile(term(column.values), len(total))
+            )
+            np.add.at(total.reshape(-1), (starts + column.places).ravel(), terms.ravel())
+        else:
+            total += term(column.values)
+    return total

@@ -42,6 +42,7 @@ _IDENTITY, _RELU, _TANH = range(3)
 _ACTIVATIONS = {"identity": _IDENTITY, "relu": _RELU, "tanh": _TANH, "logistic": _TANH}
 # The units that are computed together, in the first layer and in the later ones.
 _FIRST_UNITS, _UNITS = 8 * LANES, 2 * LANES
+_LAST_UNITS = 16  # the same on any processor, since it decides the order of a sum
 _ROWS = 16
 
 
@@ -67,7 +68,7 @@ class CompiledNetwork:
         self._widths = np.array([layer.shape[1] for layer in layers[:-1]])
         blocks = [_in_blocks(layer, _UNITS).ravel() for layer in middle]
         self._middle = aligned_copy(np.concatenate([np.empty(0), *blocks]))
-        self._last, self._bias = aligned_copy(_padded(last[1:].T, _UNITS)), last[0]
+        self._last, self._bias = aligned_copy(_padded(last[1:].T, _LAST_UNITS)), last[0]
         self._link, self._outputs = _LINKS[network.out_activation_], list(outputs)
         self._first_layer = lru_cache(TABLES_KEPT)(self._tabulate)
 
@@ -84,6 +85,7 @@ class CompiledNetwork:
         first, rows = self._first_layer(prepared.positions, prepared.tables)
         width = -(-int(self._widths.max()) // _FIRST_UNITS) * _FIRST_UNITS
         memory = aligned((2 * _ROWS + 1) * width, np.float64).reshape(-1, width)
+        memory.fill(0)  # idle units meet weights of 0, which would not cancel a NaN
         scores = np.empty((len(self._bias), *grids.shape))
         later = self._widths, self._activation, self._middle, self._last, self._bias
         _score(grids.data, grids.layout, grids.places, numbers, first, rows, *later, memory, scores)
@@ -276,9 +278,9 @@ def _output(
     units = len(weights) // len(bias)
     for score in range(len(bias)):
         for row in range(count):
-            terms, unit = zeros(memory, _UNITS), 0
+            terms, unit = zeros(memory, _LAST_UNITS), 0
             while unit < units:
-                values = load(memory, source + row * memory.shape[1] + unit, _UNITS)
-                terms = terms + values * load(weights, score * units + unit, _UNITS)
-                unit += _UNITS
+                values = load(memory, source + row * memory.shape[1] + unit, _LAST_UNITS)
+                terms = terms + values * load(weights, score * units + unit, _LAST_UNITS)
+                unit += _LAST_UNITS
             scores[score, query, np.uint64(start + row)] = bias[score] + total(terms)

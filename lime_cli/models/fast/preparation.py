@@ -17,7 +17,7 @@ from scipy import sparse
 
 from lime_cli.errors import ModelError
 from lime_cli.models.base import Model
-from lime_cli.models.fast.grids import END, OWN, Grids, Parts
+from lime_cli.models.fast.grids import END, Grids, Parts
 from lime_cli.models.fast.steps import DOUBLE, Feature, Unsupported, in_one_array, model_input, trace
 from lime_cli.models.foreign import foreign_code
 from lime_cli.models.frames import build_frame
@@ -30,6 +30,7 @@ Key = tuple[type, Any]
 LARGEST = float(np.finfo(np.float32).max)
 _MOST_TABLE_CELLS = 1 << 24
 _MOST_NUMBERS_AS_LEVELS = 2000
+_VALUES_AT_ONCE = 1 << 14
 # The calls for one batch of queries may each list the levels in another way.
 TABLES_KEPT = 4
 
@@ -157,24 +158,35 @@ class Preparation:
         grids = Grids.pack(
             rows.shape, [*(numbers[name] for name, _ in features), *(codes[name] for name in looked_up)]
         )
-        ends = grids.layout[: len(features), END]
-        values = grids.data[: ends[-1] if features else 0]
-        missing = _find_missing(values)
-        owners = np.searchsorted(ends, missing, side="right")
+        positions = tuple(at for _, at in features)
+        missing = self._compute(grids, positions)
+        owners = np.searchsorted(grids.layout[:, END], missing, side="right")
         gaps = {features[at][0] for at in np.flatnonzero(np.bincount(owners))}
         # The model may refuse the values of an input even if it makes no feature of them.
         idle = (name for name in numbers if not self._inputs[name].positions)
         gaps.update(name for name in idle if len(_find_missing(numbers[name].flat())))
         with self._lock:
             new = {name: self._inputs[name].new_levels(levels[name], codes[name]) for name in codes}
-            self._learn(rows, new, [name for name in gaps if name not in self._seen_missing])
+            self._learn(rows, new, sorted(gaps - self._seen_missing))
             tables = tuple(self._inputs[name].table(levels[name]) for name in looked_up)
-        positions = tuple(at for _, at in features)
-        for at, (start, end) in zip(positions, grids.layout[:, [OWN, END]].tolist(), strict=False):
-            self.features[at].compute(values[start:end])
-        values[missing] = self._if_missing.take(positions)[owners] if gaps and positions else 0
-        _find_missing(values)
+        if len(missing):
+            grids.data[missing] = self._if_missing.take(positions)[owners]
         return Prepared(len(self.features), grids, positions, tables)
+
+    def _compute(self, grids: Grids, positions: Sequence[int]) -> Ints:
+        """Turn the first columns into features, a cache full at a time. Returns where values are missing."""
+        bounds = [0, *grids.layout[: len(positions), END].tolist()]
+        missing, first = [np.empty(0, np.intp)], 0
+        for end in range(1, len(bounds)):
+            if bounds[end] - bounds[first] >= _VALUES_AT_ONCE or end == len(positions):
+                values = grids.data[bounds[first] : bounds[end]]
+                missing.append(bounds[first] + _find_missing(values))
+                for at in range(first, end):
+                    self.features[positions[at]].compute(grids.data[bounds[at] : bounds[at + 1]])
+                values[missing[-1] - bounds[first]] = 0
+                _find_missing(values)
+                first = end
+        return np.concatenate(missing)
 
     def is_exact(self, rows: Rows) -> bool:
         """Whether the features equal the steps' own. A wrong last bit would rarely show in a prediction."""
@@ -293,6 +305,6 @@ def _find_missing(values: Floats) -> Ints:
     """Where the NaNs are. Raises Unsupported for numbers that a model may refuse."""
     if np.dot(values, values) <= LARGEST**2:  # one quick pass settles the usual case
         return np.empty(0, np.intp)
-    if max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST:
+    if (np.abs(values) > LARGEST).any():
         raise Unsupported("some values are infinite or huge")
     return np.flatnonzero(np.isnan(values))

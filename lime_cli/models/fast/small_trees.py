@@ -19,6 +19,7 @@ from lime_cli.models.fast.vectors import (
     SHUFFLE,
     aligned,
     aligned_copy,
+    any_bit,
     compiled,
     inlined,
     load,
@@ -77,7 +78,9 @@ class SmallTrees:
             steps = np.column_stack([slots, first[splits], end, first[nodes.right[splits]]])
             steps = steps[np.argsort(owners[splits], kind="stable")]
             ends = np.cumsum([0, *(count[roots] - 1)])
-        self._trees = (steps.reshape(-1, 5) * _WORDS).astype(np.uint32), ends, count[roots], is_symmetric
+        # A step has the slots of its split and of its missing values, then two known bitsets and the new one.
+        steps = (steps.reshape(-1, 5) * _WORDS).astype(np.uint32)
+        self._trees = steps, np.unique(steps[:, 1]), ends, count[roots], is_symmetric
 
         reached = np.concatenate(
             [roots, *(side[at] for at in by_depth for side in (nodes.left, nodes.right))]
@@ -114,7 +117,7 @@ class SmallTrees:
         scores = np.repeat(self._intercepts[:, None], count + -count % _TILE, axis=1)
         bitsets = aligned(self.conditions.count * _WORDS, np.uint64)
         leaves = aligned((_PLANES + _BITS) * _WORDS, np.uint64)
-        leaves[:_WORDS] = ~np.uint64(0)
+        leaves[:_WORDS], leaves[_WORDS:] = ~np.uint64(0), 0
         numbers, sums = aligned(_TREES_AT_ONCE * _TILE, np.uint8), aligned(_BYTES * _TILE, np.uint16)
         memory = bitsets, leaves, numbers.view(np.uint64), numbers, sums, np.empty(_TILE)
         _add_trees(rows, *self._trees, self._tables, self._sums, self._units, _POSITIONS, *memory, scores)
@@ -147,6 +150,7 @@ _POSITIONS = _positions()
 def _add_trees(
     rows: Encoded,
     steps: Ints,
+    missing: Ints,
     ends: Ints,
     sizes: Ints,
     is_symmetric: bool,
@@ -164,6 +168,7 @@ def _add_trees(
 ) -> None:
     for first_row in range(0, scores.shape[1], _TILE):
         fill_tile(bitsets, _WORDS, rows, first_row // BLOCK)
+        has_missing = _any_row(bitsets, missing)
         for group in range(len(groups)):
             score, last = groups[group, 0], groups[group, 2]
             for at in range(len(sums)):
@@ -171,7 +176,7 @@ def _add_trees(
             for first in range(groups[group, 1], last, _TREES_AT_ONCE):
                 end, most = min(first + _TREES_AT_ONCE, last), 0
                 for tree in range(first, end):
-                    _split(bitsets, steps, ends[tree], ends[tree + 1], leaves)
+                    _split(bitsets, steps, ends[tree], ends[tree + 1], has_missing, leaves)
                     if not is_symmetric:
                         _find_bits(leaves, sizes[tree])
                     _write_numbers(leaves, number_words, (tree - first) * 8 * _WORDS)
@@ -183,9 +188,19 @@ def _add_trees(
 
 
 @inlined
-def _split(bitsets: Bitsets, steps: Ints, first: int, end: int, leaves: Bitsets) -> None:
+def _any_row(bitsets: Bitsets, slots: Ints) -> bool:
+    rows = zeros(bitsets, _WORDS)
+    for slot in slots:
+        rows = rows | load(bitsets, slot, _WORDS)
+    return bool(any_bit(rows))
+
+
+@inlined
+def _split(bitsets: Bitsets, steps: Ints, first: int, end: int, has_missing: bool, leaves: Bitsets) -> None:
     for at in range(np.uint64(first), np.uint64(end)):
-        right = load(bitsets, steps[at, 0], _WORDS) | load(bitsets, steps[at, 1], _WORDS)
+        right = load(bitsets, steps[at, 0], _WORDS)
+        if has_missing:
+            right = right | load(bitsets, steps[at, 1], _WORDS)
         from_here, beyond = load(leaves, steps[at, 2], _WORDS), load(leaves, steps[at, 3], _WORDS)
         store(leaves, steps[at, 4], right & from_here | beyond)
 

@@ -182,7 +182,7 @@ def _lightgbm_tree(tree: Mapping[str, str], score: int, weight: float) -> Tree:
 
     def column(name: str, dtype: type = int) -> Any:
         """The splits come first, then the leaves."""
-        return np.pad(np.array(tree[name].split(), dtype=dtype), (0, len(leaves)))
+        return np.concatenate([np.array(tree[name].split(), dtype=dtype), np.zeros(len(leaves), dtype)])
 
     left, right = (np.where(at < 0, splits + ~at, at) for at in (column("left_child"), column("right_child")))
     kinds, thresholds = column("decision_type"), column("threshold", float)
@@ -196,7 +196,7 @@ def _lightgbm_tree(tree: Mapping[str, str], score: int, weight: float) -> Tree:
         column("split_feature"),
         np.where(_is_lightgbm_zero(thresholds), around_zero, thresholds),
         swap | np.where(kinds >> 2 == 0, thresholds >= 0, kinds & 2 == 2),  # with no rule, missing is zero
-        np.pad(leaves, (splits, 0))[:, None],
+        np.append(np.zeros(splits), leaves)[:, None],
         score,
         {
             int(node): np.flatnonzero(

@@ -8,15 +8,19 @@ from __future__ import annotations
 
 import math
 import operator
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import codegen, config
+from numba.core import caching, codegen, config
 from numba.core.cgutils import get_or_insert_function
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
@@ -26,6 +30,7 @@ Intrinsic = tuple[Any, Generator]
 
 _ONLY_FROM_KERNELS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _LANE = ir.IntType(32)
+_SOURCES = zlib.crc32(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))))
 # Numba compiles for these, and keeps the machine code of each set of them apart.
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # The eight-byte numbers in a register.
@@ -34,11 +39,23 @@ LANES = 8 if "+avx512f" in _FEATURES else 4
 SHUFFLE = 64 if "+avx512vbmi" in _FEATURES else 16 if "+avx2" in _FEATURES else 0
 
 
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports and registers all that it can compile, which triples the wait."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+    def _index_key(self, signature: Any, machine: Any) -> Any:
+        """Numba watches only a kernel's own file, but it takes parts and constants from others."""
+        return *super()._index_key(signature, machine), _SOURCES
+
+
 def compiled(function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
-    except RuntimeError:  # there is no folder to keep the machine code in
-        return cast(Function, numba.njit(nogil=True, error_model="numpy")(function))
+    kernel = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # there is no folder to keep the machine code in
+        kernel._cache = _Cache(function)
+    return cast(Function, kernel)
 
 
 def inlined(function: Function) -> Function:
@@ -47,8 +64,8 @@ def inlined(function: Function) -> Function:
 
 
 def aligned(count: int, dtype: type) -> NDArray[Any]:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    room = np.zeros(count * np.dtype(dtype).itemsize + 64, np.uint8)
+    """Memory that starts on a cache line, so that no vector straddles two."""
+    room = np.empty(count * np.dtype(dtype).itemsize + 64, np.uint8)
     return room[-room.ctypes.data % 64 :][: len(room) - 64].view(dtype)
 
 
