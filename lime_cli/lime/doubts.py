@@ -11,7 +11,8 @@ from lime_cli.lime.surrogate import Surrogates
 from lime_cli.rows import Bools, Floats, Objects
 from lime_cli.tables import FLAG_SEPARATOR
 
-_POOR_R_SQUARE, _NO_FIT = 0.5, 0.05
+_POOR_R_SQUARE = 0.5
+_CLEAR = 3  # standard errors
 # An error matters if it exceeds this share of the standard deviation of the model's scores.
 _MATERIAL = 0.25
 
@@ -49,8 +50,10 @@ def flag_cells(
 def _fits_poorly(fitter: Fitter, fitted: Surrogates, material: Floats) -> Bools:
     is_poor = fitted.r_square < _POOR_R_SQUARE
     if fitter.sampler.width is None:
-        # Close to a query the steps of any tree look like noise, which matters only if they are large.
-        is_poor &= (fitted.rmse > material) | (fitted.r_square < _NO_FIT)
+        # Close to a query the steps of any tree look like noise. That matters if it is large, or drowns all.
+        errors = np.linalg.norm(fitted.deviations[:, 1:], axis=2)
+        has_clear_slope = (np.abs(fitted.coefficients[:, 1:]) > _CLEAR * errors).any(axis=1)
+        is_poor &= (fitted.rmse > material) | ~has_clear_slope
     return np.asarray(is_poor)
 
 

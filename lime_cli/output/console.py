@@ -61,7 +61,7 @@ def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
         yield f"{len(estimates) - len(shown)} smaller terms are only in {ESTIMATES.name}.csv."
     yield titled(
         FIDELITY.title,
-        fidelity.drop(columns=["Flags", *["KernelWidth"] * fidelity["KernelWidth"].isna().all()]),
+        fidelity.drop(columns=["Flags", *["KernelWidth"] * bool(fidelity["KernelWidth"].isna().all())]),
     )
     if sentences := flags.sentences(fidelity["Flags"].iloc[0]):
         yield bullets(sentences)

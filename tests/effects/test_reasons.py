@@ -191,13 +191,13 @@ def test_columns_that_are_not_inputs_keep_the_querys_values():
     np.testing.assert_allclose(result["reasons"].Effect, result["reason_gaps"].Gap)
 
 
-def test_an_effect_that_rests_on_one_rare_row_is_not_shown_as_certain():
+def test_an_effect_that_rests_on_one_rare_row_is_found():
     reference = normal("ab", 20_000).assign(rare=np.arange(20_000) == 7)
     queries = {"a": [1.0], "b": 1.0, "rare": False}
     result = explain(lambda r: r.a + 1e5 * r.rare.astype(float), reference, queries, orderings=64)
     effects = result["reason_effects"]
     assert effects.Effect.sum() == pytest.approx(result["reason_gaps"].Gap.item())
-    assert abs(effects.Effect[0] - 1) < 2 * effects.StdErr[0]
+    assert effects.Effect.tolist() == pytest.approx([1 - reference.a.mean(), 0, -5])
 
 
 def test_refused_reference_rows_and_imputed_values_are_flagged():
@@ -209,10 +209,12 @@ def test_refused_reference_rows_and_imputed_values_are_flagged():
     assert gap.Flags == "imputed value: a; reference rows left out: a"
 
 
-def test_a_baseline_that_cannot_be_scored_stops_the_run():
+def test_a_few_reference_rows_that_cannot_be_scored_are_left_out_and_many_stop_the_run():
     reference = pd.concat([normal("a"), pd.DataFrame({"a": [-50.0]})])
-    with pytest.raises(LimeError, match="Reasons need the scores of the reference rows"):
-        explain(lambda r: r.a.where(r.a > -40), reference, {"a": [1.0]})
+    gaps = explain(lambda r: r.a.where(r.a > -40), reference, {"a": [1.0]})["reason_gaps"]
+    assert gaps.Baseline.item() == pytest.approx(reference.a[:-1].mean())
+    with pytest.raises(LimeError, match="need the scores of the reference rows"):
+        explain(lambda r: r.a.where(r.a > 0), reference, {"a": [9.0]}, {"exponentialKernel": 0.1})
 
 
 def test_a_constant_model_gives_no_reason():

@@ -103,7 +103,10 @@ def test_standardized_estimates_are_the_weights_of_the_lime_package():
 
     peer = Peer(lambda d: np.c_[1 - risk(d), risk(d)], reference)
     theirs = peer.weights(peer.encode(reference[:1])[0], 150_000)
-    ours = estimates(explain(risk, reference, reference[:1], selection="none"), "StandardizedEstimate")
+    ours = estimates(
+        explain(risk, reference, reference[:1], selection="none", exponentialKernel=1.5),
+        "StandardizedEstimate",
+    )
     assert ours[list("abc")].tolist() == pytest.approx(theirs[list("abc")].tolist(), abs=0.0015)
     assert ours[list("abc")].abs().min() > 0.02
 

@@ -13,7 +13,7 @@ COUNTS = normal_frame("x").assign(count=np.random.default_rng(0).poisson(1.5, 40
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"sampling": "random"}, {"representation": "bins"}, {"exponentialKernel": "auto"}]
+    "options", [{}, {"sampling": "random"}, {"representation": "bins"}, {"exponentialKernel": 0.5}]
 )
 def test_a_count_stays_whole_and_within_bounds(options):
     model = Recorder(lambda d: np.log1p(d["count"]) + d["x"])
@@ -28,14 +28,13 @@ def test_without_bounds_the_error_names_the_input_and_the_key():
     logged = FunctionTransformer(np.log1p)
     model = make_pipeline(logged, LinearRegression()).fit(COUNTS.assign(x=COUNTS["x"] + 50), COUNTS["x"])
     with pytest.raises(LimeError, match="set min for count"):
-        explain(model, COUNTS.assign(x=COUNTS["x"] + 50), {"x": 50.0, "count": 0})
+        explain(model, COUNTS.assign(x=COUNTS["x"] + 50), {"x": 50.0, "count": 0}, exponentialKernel=1)
 
 
 def test_draws_are_truncated_not_piled_on_the_bound():
     model = Recorder(lambda d: d["x"])
-    explain(
-        model, normal_frame("x"), {"x": 0.5}, input={"variables": "x", "min": 0, "max": 2}, sampling="random"
-    )
+    options = {"sampling": "random", "exponentialKernel": 1}
+    explain(model, normal_frame("x"), {"x": 0.5}, input={"variables": "x", "min": 0, "max": 2}, **options)
     assert stats.kstest(model.sample["x"], stats.truncnorm(-0.5, 1.5, loc=0.5).cdf).pvalue > 0.01
     assert model.sample["x"].nunique() == 5000
 
@@ -106,7 +105,9 @@ def test_thousands_of_levels_give_a_short_table():
     codes = [f"P{n:04}" for n in range(2000)]
     reference = normal_frame("x", 4000).assign(postcode=codes + codes[:20] * 100)
     queries = pd.DataFrame({"x": 0.0, "postcode": ["P1500", "ZZ9"]})
-    result = explain(lambda d: d["x"] + d["postcode"].isin(["P1500", "ZZ9"]), reference, queries)
+    result = explain(
+        lambda d: d["x"] + d["postcode"].isin(["P1500", "ZZ9"]), reference, queries, exponentialKernel=1
+    )
     for (_, rows), own in zip(
         result["parameter_estimates"].groupby("QueryID"), queries["postcode"], strict=True
     ):
@@ -170,3 +171,39 @@ def test_a_model_with_thousands_of_levels_gets_few_rows_at_a_time():
     result = explain(model, reference, reference[:12], nThreads=1)
     assert len(model.sample) * 2000 <= 20_000_000
     assert result["explainer_fidelity"]["ExplainerPrediction"].tolist() == pytest.approx(reference["x"][:12])
+
+
+@pytest.mark.parametrize("options", [{}, {"representation": "bins"}, {"sampling": "reference"}], ids=str)
+def test_with_no_bounds_stated_the_model_sees_only_values_that_can_occur(options):
+    generator = np.random.default_rng(1)
+    reference = pd.DataFrame(
+        {
+            "count": generator.poisson(0.4, 800),
+            "amount": generator.lognormal(7, 1, 800),
+            "term": generator.choice([12, 24, 60], 800),
+            "hundreds": 100 * generator.integers(5, 400, 800),
+        }
+    )
+    model = Recorder(
+        lambda d: np.log(d["amount"]) + np.sqrt(d["count"]) + d["term"] / 12 + d["hundreds"] / 1e4
+    )
+    result = explain(model, reference, reference[:20], **options)
+    assert result.passed and set(model.seen["term"]) == {12, 24, 60}
+    assert (model.seen["hundreds"] % 100 == 0).all() and model.seen["count"].dtype == np.int64
+    assert (model.seen >= reference.min()).all(axis=None) and (model.seen <= reference.max()).all(axis=None)
+
+
+def test_steps_come_back_from_a_bound_and_stated_keys_take_precedence():
+    reference = pd.DataFrame({"x": np.arange(10.0, 60).repeat(4)})
+    inputs = {"variables": "x", "min": 0, "integer": False}
+    rows = explain(lambda d: d["x"], reference, {"x": 1.0}, input=inputs, diagnostics={"samples": True})
+    moved = rows["samples"].query("Distance > 0")["x"]
+    assert moved.is_unique and 0 < moved.min() < 0.5 and (moved % 1 > 0).all()
+
+
+def test_a_few_extreme_values_do_not_set_the_size_of_a_step():
+    reference = normal_frame("xz", 2000)
+    reference.loc[:7, "x"] = -9e5
+    slope = estimates(explain(lambda d: np.sin(d["x"]), reference, {"x": 0.0, "z": 0.0}))["x"]
+    # For normal steps of half a standard deviation, the least-squares slope of a sine is exp(-1/8).
+    assert slope == pytest.approx(np.exp(-1 / 8), rel=0.02)

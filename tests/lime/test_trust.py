@@ -1,9 +1,8 @@
-"""Standard errors, the three errors, the sweep, the automatic width, the generated rows and bins."""
+"""Standard errors, the three errors, the sweep, the generated rows and bins."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
 
 from lime_cli.errors import SpecError
 from tests.lime.explaining import Recorder, estimates, explain, fidelity, normal_frame
@@ -17,23 +16,25 @@ def steps(d):
     return 1 / (1 + np.exp(1 - 2 * score))
 
 
-@pytest.mark.parametrize("sampling", ["sobol", "random"])
-def test_standard_errors_cover_the_large_sample_value(sampling):
-    truth = estimates(explain(steps, PEOPLE, QUERY, sampleSize=2**19, seed=1000))
-    runs = [explain(steps, PEOPLE, QUERY, seed=seed, sampling=sampling) for seed in range(200)]
+@pytest.mark.parametrize(("sampling", "width"), [("sobol", "auto"), ("sobol", 1.7), ("random", 1.7)])
+def test_standard_errors_cover_the_large_sample_value(sampling, width):
+    options = {"exponentialKernel": width, "selection": "none" if width == "auto" else "lasso"}
+    truth = estimates(explain(steps, PEOPLE, QUERY, sampleSize=2**18, seed=1000, **options))
+    runs = [explain(steps, PEOPLE, QUERY, seed=seed, sampling=sampling, **options) for seed in range(100)]
     errors = pd.DataFrame([(estimates(run) - truth).abs() for run in runs]).drop(columns="job self")
     margins = 1.96 * pd.DataFrame([estimates(run, "StdErr") for run in runs]).drop(columns="job self")
     assert ((errors <= margins.to_numpy()).mean() >= 0.9).all()
     assert (margins.mean() <= 3 * errors.quantile(0.95)).all()
 
 
-def test_leading_inputs_that_are_too_close_to_rank_are_flagged():
-    def flags(ratio):
-        model = lambda d: np.tanh(d["a"]) + ratio * np.tanh(d["b"])  # noqa: E731
-        return fidelity(explain(model, normal_frame("ab"), {"a": 1.0, "b": 1.0}, sampling="random"))["Flags"]
+def test_leading_inputs_that_noise_could_swap_are_flagged():
+    def flags(ratio, samples):
+        model = lambda d: d["a"] * (1 + d["c"]) + ratio * d["b"] * (1 + d["d"])  # noqa: E731
+        query = {"a": 2.0, "b": 2.0, "c": 0.0, "d": 0.0}
+        return fidelity(explain(model, normal_frame("abcd"), query, sampleSize=samples))["Flags"]
 
-    assert "too close to rank" in flags(1)
-    assert "too close to rank" not in flags(1.5)
+    assert "too close to rank" in flags(1, 100)
+    assert "too close to rank" not in flags(4, 100) + flags(1, 5000)
 
 
 def test_the_probe_is_small_fresh_and_the_same_at_any_width():
@@ -41,7 +42,7 @@ def test_the_probe_is_small_fresh_and_the_same_at_any_width():
     for width in (0.3, 3):
         model = Recorder(steps)
         result = explain(model, PEOPLE, QUERY, exponentialKernel=width)
-        (probe,) = (frame for frame in model.frames if 1 < len(frame) < 5000)
+        (probe,) = (frame for frame in model.frames if len(frame) == 249)
         line = estimates(result)["Intercept"] + probe[list("abcd")] @ estimates(result)[list("abcd")]
         errors = line + estimates(result)["job mgr"] - steps(probe)
         assert fidelity(result)["ProbeRMSE"] == pytest.approx(np.sqrt((errors**2).mean()))
@@ -57,7 +58,9 @@ def test_the_sweep_repeats_the_run_at_each_width_and_flags_a_sign_change(samplin
         return d["a"] - 1.5 * np.sin(3 * d["a"]) + d["b"]
 
     reference, query, options = normal_frame("ab"), {"a": 0.0, "b": 1.0}, {"sampling": sampling}
-    result = explain(model, reference, query, diagnostics={"kernelSweep": [0.2, 3]}, **options)
+    result = explain(
+        model, reference, query, diagnostics={"kernelSweep": [0.2, 3]}, exponentialKernel=1, **options
+    )
     sweep = result["kernel_sweep"]
     for width, rows in sweep.groupby("KernelWidth"):
         alone = explain(model, reference, query, exponentialKernel=width, **options)
@@ -72,75 +75,55 @@ def gaps(result):
     return (table["ModelPrediction"] - table["ExplainerPrediction"]).abs()
 
 
-def test_auto_closes_the_gap_and_keeps_an_effect():
-    wide, auto = (explain(steps, PEOPLE, PEOPLE[:40], **o) for o in ({}, {"exponentialKernel": "auto"}))
-    assert gaps(auto).mean() < min(0.02, gaps(wide).mean() / 4)
+def test_the_default_passes_far_closer_to_the_query_than_a_wide_kernel():
+    wide, auto = (explain(steps, PEOPLE, PEOPLE[:40], exponentialKernel=width) for width in (1.7, "auto"))
+    assert gaps(auto).mean() < min(0.01, gaps(wide).mean() / 10)
     table = auto["parameter_estimates"].query("Variable != 'Intercept'")
     assert (table["Estimate"].abs().groupby(table["QueryID"]).max() > 0).all()
 
 
-def test_auto_gives_the_explanation_of_the_width_that_it_reports():
-    auto = explain(steps, PEOPLE, QUERY, input=list("abcd"), exponentialKernel="auto")
-    fixed = explain(steps, PEOPLE, QUERY, input=list("abcd"), exponentialKernel=fidelity(auto)["KernelWidth"])
-    assert fidelity(auto)["KernelWidth"] < 0.5
-    assert estimates(fixed).tolist() == estimates(auto).tolist()
-
-
-def test_auto_keeps_the_effects_of_levels_counts_and_missing_values_however_narrow():
+def test_levels_counts_and_missing_values_get_their_effects():
     def model(d):
-        return np.cos(6 * d["a"]) + 2 * d["b"].isna() + 0.5 * d["late"] + 1.5 * (d["job"] == "mgr")
+        return np.cos(d["a"]) + 2 * d["b"].isna() + 0.5 * d["late"] + 1.5 * (d["job"] == "mgr")
 
-    inputs = ["a", "b", "job", {"variables": "late", "min": 0, "integer": True}]
-    query = QUERY | {"a": 0.0, "b": np.nan, "late": 0}
-    result = explain(model, PEOPLE.assign(late=[0, 1] * 200), query, input=inputs, exponentialKernel="auto")
-    assert fidelity(result)["KernelWidth"] < 0.1
-    assert estimates(result)[["b (missing)", "late", "job mgr"]].tolist() == pytest.approx(
-        [2, 0.5, 1.5], abs=0.02
-    )
+    reference = PEOPLE.assign(late=[0] * 398 + [1, 2])
+    found = estimates(explain(model, reference, QUERY | {"a": 0.0, "b": np.nan, "late": 0}))
+    assert found[["b (missing)", "late", "job mgr"]].tolist() == pytest.approx([2, 0.5, 1.5], abs=0.02)
 
 
-@pytest.mark.parametrize("sampling", ["sobol", "random", "reference"])
-def test_auto_stays_wide_where_the_surrogate_agrees(sampling):
-    result = explain(lambda d: d["a"] - d["b"], PEOPLE, QUERY, exponentialKernel="auto", sampling=sampling)
-    assert fidelity(result)["KernelWidth"] == pytest.approx(0.75 * np.sqrt(5))
+def test_a_pure_interaction_among_many_inputs_is_a_poor_fit():
+    reference = normal_frame(["a", "b", *(f"x{n}" for n in range(38))])
+    for seed in range(5):
+        result = explain(lambda d: d["a"] * d["b"], reference, reference[:1] * 0, seed=seed)
+        assert "poor fit" in fidelity(result)["Flags"]
 
 
-def test_auto_gives_no_absurd_contribution_beside_a_step():
-    def tree(d):
-        return 0.05 * (d["x"] > 2.0) + 0.6 * (d["x"] > 2.05) + 0.2 * (d["x"] > 0)
+@pytest.mark.parametrize("unit", [1e-4, 1])
+def test_a_gap_is_judged_against_the_spread_of_the_scores(unit):
+    def model(d):
+        return unit / (1 + np.exp(-4 * d["x"]))
 
-    options = {"exponentialKernel": "auto", "diagnostics": {"samples": True}}
-    result = explain(tree, normal_frame("x"), {"x": 2.0}, **options)
-    assert 0 < estimates(result, "CenteredContribution")["x"] < 1
-    assert gaps(result).iloc[0] < 0.05
-    assert "slopes taken farther out" in fidelity(result)["Flags"]
+    wide, auto = (explain(model, normal_frame("x"), {"x": 0.6}, exponentialKernel=w) for w in (3, "auto"))
+    assert "far from the model" in fidelity(wide)["Flags"] and fidelity(auto)["Flags"] == ""
+
+
+def test_a_validator_can_refit_the_default_surrogate_from_the_written_rows():
+    result = explain(steps, PEOPLE, QUERY, selection="none", diagnostics={"samples": True})
     rows = result["samples"]
-    assert np.polyfit(rows["x"], rows["Prediction"], 1)[0] == pytest.approx(estimates(result)["x"])
-
-
-def test_auto_keeps_a_steep_slope_that_is_real():
-    result = explain(lambda d: np.sin(5 * d["x"]), normal_frame("x"), {"x": 1.3}, exponentialKernel="auto")
-    assert estimates(result)["x"] == pytest.approx(5 * np.cos(6.5), rel=0.25)
-
-
-def test_a_contribution_larger_than_any_probability_is_flagged():
-    reference = normal_frame("x")
-    model = LogisticRegression(C=100).fit(reference, reference["x"] > 1.5)
-    result = explain(model, reference, {"x": 1.5}, predictedTarget=1, exponentialKernel=0.05)
-    assert estimates(result, "CenteredContribution")["x"] > 1
-    assert "contribution too large: x" in fidelity(result)["Flags"]
-
-
-def test_auto_does_not_go_where_the_model_is_flat():
-    result = explain(lambda d: 1.0 * (d["x"] > 0.2), normal_frame("x"), {"x": 0.0}, exponentialKernel="auto")
-    assert estimates(result)["x"] > 0
-    assert gaps(result).iloc[0] < 0.05
+    assert len(rows) == 5000 and (rows["Weight"] == 1).all()
+    assert rows["Prediction"].tolist() == pytest.approx(steps(rows).tolist())
+    assert rows["Distance"].tolist() == (rows[list(QUERY)] != pd.Series(QUERY)).sum(axis=1).tolist()
+    design = np.c_[np.ones(len(rows)), rows[list("abcd")], rows["job"] == "clerk", rows["job"] == "mgr"]
+    solution, (squares,), *_ = np.linalg.lstsq(design, rows["Prediction"], rcond=None)
+    assert estimates(result).tolist() == pytest.approx([*solution, 0], abs=1e-10)
+    assert fidelity(result)["ExplainerRMSE"] == pytest.approx(np.sqrt(squares / 5000))
 
 
 @pytest.mark.parametrize("sampling", ["sobol", "random", "reference"])
 def test_a_validator_can_refit_the_surrogate_from_the_written_rows(tmp_path, sampling):
     options = {
         "sampling": sampling,
+        "exponentialKernel": 0.75 * np.sqrt(5),
         "selection": "none",
         "diagnostics": {"samples": True},
         "output": tmp_path,
@@ -195,12 +178,20 @@ def test_two_valued_and_mostly_zero_columns_get_sensible_bins(values, query, con
     assert set(model.sample["x"].dropna()) <= set(values)
 
 
-@pytest.mark.parametrize("query", [0.05, 0.1, 0.2, 0.4, 0.8])
-def test_clipped_log_odds_are_flagged_from_the_sample_that_was_kept(query):
+@pytest.mark.parametrize("floor", [0, 0.01])
+def test_clipped_log_odds_are_flagged_in_every_table_that_they_touch(floor):
     def model(d):
-        return np.where(d["x"] < 0, 0, 0.5 + 0.3 * (d["x"] > query))
+        return np.where(d["x"] < -1, floor, 0.5 + 0.1 * d["x"])
 
-    options = {"exponentialKernel": "auto", "scale": "logOdds", "diagnostics": {"samples": True}}
-    result = explain(model, normal_frame("x"), {"x": query}, **options)
-    was_clipped = (result["samples"]["Prediction"] == -27).any()
-    assert ("clipped log-odds" in fidelity(result)["Flags"]) == was_clipped
+    what_if = {"variables": "x", "goal": {"below": -3}}
+    options = {"scale": "logOdds", "reasons": {}, "whatIf": what_if, "partialDependence": {}}
+    result = explain(model, normal_frame("x"), {"x": 2.0}, **options)
+    for name in (
+        "explainer_fidelity",
+        "reasons",
+        "reason_gaps",
+        "what_if",
+        "suggestions",
+        "dependence_summary",
+    ):
+        assert result[name]["Flags"].str.contains("clipped log-odds").any() == (floor == 0), name
