@@ -215,6 +215,25 @@ def test_catboost(task, settings):
     assert_agrees(estimator, COMPILED, TRAINING[NUMERIC], beside, strangers()[NUMERIC])
 
 
+@pytest.mark.parametrize(
+    ("settings", "path"),
+    [
+        ({"one_hot_max_size": 10}, COMPILED),
+        ({"one_hot_max_size": 5, "max_ctr_complexity": 1}, COMPILED),
+        ({"max_ctr_complexity": 3}, "own predict"),
+    ],
+)
+def test_catboost_with_nominal_inputs(settings, path):
+    catboost = pytest.importorskip("catboost")
+    quiet = {"iterations": 40, "verbose": 0, "thread_count": 1, "allow_writing_files": False}
+    frame, others = (each.fillna({"job": "none"}).iloc[:, ::-1] for each in (TRAINING, strangers()))
+    estimator = fit(catboost.CatBoostClassifier(cat_features=["job", "grade"], **quiet, **settings), frame)
+    if path == COMPILED:
+        assert_agrees(estimator, COMPILED, frame, others)
+    else:
+        assert "combined nominal inputs" in scorers(estimator, frame)[2]
+
+
 def test_best_iteration():
     inputs, others = TRAINING[NUMERIC], customers(seed=3)
     validation = [(others[NUMERIC], target(others))]

@@ -14,7 +14,7 @@ from lime_cli.models.fast.linear import LINEAR_CLASSIFIERS, LINEAR_LINKS, Linear
 from lime_cli.models.fast.preparation import Preparation, Prepared
 from lime_cli.models.fast.steps import Unsupported, flatten, kind
 from lime_cli.models.fast.support_vectors import SUPPORT_VECTOR_MACHINES, SupportVectors
-from lime_cli.models.fast.tree_readers import TREE_READERS
+from lime_cli.models.fast.tree_readers import TREE_READERS, inner_steps
 from lime_cli.models.fast.wrappers import WRAPPERS, Compiled, Members
 from lime_cli.rows import Floats, Rows
 
@@ -46,9 +46,10 @@ class Builder:
     model: Model
     check: Rows
     expected_rows: int
-    preparations: dict[tuple[int, ...], Preparation] = field(default_factory=dict)
+    preparations: set[Preparation] = field(default_factory=set)
     predictors: list[Predictor] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)  # why some members run their own predict
+    _traced: dict[tuple[int, ...], tuple[Preparation, list[Any]]] = field(default_factory=dict)
 
     def whole_model(self, outputs: list[int]) -> Compiled:
         estimator = self.model.estimator
@@ -71,10 +72,10 @@ class Builder:
             whole = partial(self._prepare_all, before)
             members = Members(partial(self._member, before), self._final, lambda: self._keep(whole()))
             return WRAPPERS[kind(final)](final, method, outputs, members)
-        if getattr(final, "_preprocessor", None) is not None and kind(final) in TREE_READERS:
-            before.append(final._preprocessor)  # histogram boosting encodes its own categories
         preparation = self._prepare_all(before)
         if kind(final) in TREE_READERS:
+            self._require_compiler(_ROWS_FOR_TREES / max(1, len(preparation.features) / _USUAL_FEATURES))
+            preparation = self._prepare_all([*before, *inner_steps(final)])
             return self._behind(preparation, self._trees(final, method, outputs, preparation))
         return self._behind(preparation, self._smooth(final, method, outputs))
 
@@ -98,8 +99,10 @@ class Builder:
         return self.predictors[-1]
 
     def _prepare(self, steps: Sequence[Any]) -> Preparation:
-        preparation = Preparation(self.model, steps, list(self.check.columns))
-        return preparation if preparation.obstacle else self.preparations.get(_key(preparation), preparation)
+        key = tuple(map(id, steps))
+        if key not in self._traced:  # the steps are kept too, so that no other takes one's id
+            self._traced[key] = Preparation(self.model, steps, list(self.check.columns)), list(steps)
+        return self._traced[key][0]
 
     def _prepare_all(self, steps: Sequence[Any]) -> Preparation:
         preparation = self._prepare(steps)
@@ -108,15 +111,15 @@ class Builder:
         return preparation
 
     def _keep(self, preparation: Preparation) -> Preparation:
-        return self.preparations.setdefault(_key(preparation), preparation)
+        self.preparations.add(preparation)
+        return preparation
 
     def _behind(self, preparation: Preparation, predictor: Predictor) -> Compiled:
-        kept = self._keep(preparation)
+        self._keep(preparation)
         self.predictors.append(predictor)
-        return lambda batch: predictor(batch(kept))
+        return lambda batch: predictor(batch(preparation))
 
     def _trees(self, final: Any, method: str, outputs: list[int], preparation: Preparation) -> Predictor:
-        self._require_compiler(_ROWS_FOR_TREES / max(1, len(preparation.features) / _USUAL_FEATURES))
         ensemble = TREE_READERS[kind(final)](final, preparation.features[0].sparse)
         from lime_cli.models.fast.trees import CompiledTrees
 
@@ -144,7 +147,3 @@ class Builder:
             import numba  # noqa: F401
         except ImportError as error:
             raise Unsupported("compiled scoring needs the 'fast' extra (pip install '.[fast]')") from error
-
-
-def _key(preparation: Preparation) -> tuple[int, ...]:
-    return tuple(map(id, preparation.steps))

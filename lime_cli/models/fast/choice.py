@@ -109,7 +109,7 @@ def _attempt(plain: ModelScorer, builder: Builder, build: Callable[[], Compiled]
 
 
 def _verified(scorer: FastScorer, builder: Builder) -> FastScorer:
-    if not all(preparation.is_exact(builder.check) for preparation in builder.preparations.values()):
+    if not all(preparation.is_exact(builder.check) for preparation in builder.preparations):
         raise Unsupported("a check found other features than the model's own")
     expected, found = scorer.plain.score(builder.check), scorer.score_fast(builder.check)
     scale = 1 if builder.model.is_classifier else np.abs(expected).max(axis=(0, 1))

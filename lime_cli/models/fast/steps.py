@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +15,7 @@ import sklearn
 from sklearn.utils.fixes import parse_version
 
 from lime_cli.models.frames import as_trained
-from lime_cli.rows import Floats, Ints
+from lime_cli.rows import Floats
 
 Operation = Callable[[Floats], Floats]
 
@@ -80,14 +81,14 @@ def _still_narrow(values: Floats, dtype: np.dtype[Any]) -> Floats:
     return values
 
 
-@dataclass(frozen=True, eq=False)
-class Columns:
-    """The step by which bagging gives a member some of the features."""
+class OwnStep(ABC):
+    """Something that an estimator does to its features, written as a step before it."""
 
-    positions: Ints
+    @abstractmethod
+    def trace(self, features: Features) -> Features: ...
 
-    def transform(self, data: Any) -> Any:
-        return (data.to_numpy() if isinstance(data, pd.DataFrame) else data)[:, self.positions]
+    @abstractmethod
+    def transform(self, data: Any) -> Any: ...
 
 
 def tolerance_of(dtype: np.dtype[Any]) -> float:
@@ -112,6 +113,8 @@ def flatten(estimator: Any) -> list[Any]:
 
 def trace(step: Any, features: Features) -> Features:
     """The features that come out of a step."""
+    if isinstance(step, OwnStep):
+        return step.trace(features)
     for inner in flatten(step):
         sparse = any(feature.sparse for feature in features)
         rule = (_SPARSE_RULES if sparse else _RULES).get(kind(inner))
@@ -278,7 +281,6 @@ _HOLDERS = {
 _SELECTORS = ("VarianceThreshold", "SelectKBest", "SelectPercentile", "SelectFromModel", "RFE", "RFECV")
 # The steps that leave the zeros of a sparse matrix absent.
 _SPARSE_RULES: dict[str, Rule] = {
-    "lime_cli.Columns": lambda step, features: [features[at] for at in step.positions],
     "sklearn.FunctionTransformer": _function_transformer,
     "sklearn.MaxAbsScaler": _max_abs_scaler,
     "sklearn.RobustScaler": _robust_scaler,

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from lime_cli.models.fast import links
+from lime_cli.models.fast.catboost_trees import LevelSplits, read_catboost
 from lime_cli.models.fast.ensembles import Ensemble, Tree, single_at_most, single_below
-from lime_cli.models.fast.steps import Unsupported
+from lime_cli.models.fast.steps import Unsupported, kind
 from lime_cli.rows import Bools, Floats
 
 _LINKS: dict[str, links.Link] = {
@@ -28,10 +27,6 @@ _LINKS: dict[str, links.Link] = {
     **dict.fromkeys(("reg:squaredlogerror", "reg:quantileerror"), links.identity),
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), links.exponential),
     **dict.fromkeys(("binary:logistic", "multi:softprob", "multi:softmax"), links.probabilities),
-    # CatBoost's losses
-    **dict.fromkeys(("RMSE", "MultiRMSE", "MAE", "MAPE", "Quantile", "Huber", "Expectile"), links.identity),
-    **dict.fromkeys(("Poisson", "Tweedie"), links.exponential),
-    **dict.fromkeys(("Logloss", "CrossEntropy", "MultiClass"), links.probabilities),
 }
 # LightGBM reads anything this small as zero.
 _LIGHTGBM_ZERO = float(np.float32(1e-35))
@@ -163,7 +158,7 @@ def _lightgbm(model: Any, sparse: bool) -> Ensemble:
     count = int(header["num_tree_per_iteration"])
     weight = count / len(sections) if "average_output" in header else 1
     trees = [_lightgbm_tree(section, at % count, weight) for at, section in enumerate(sections)]
-    zero_is_missing = any(int(kind) >> 2 == 1 for tree in sections for kind in tree["decision_type"].split())
+    zero_is_missing = any(int(rule) >> 2 == 1 for tree in sections for rule in tree["decision_type"].split())
     if zero_is_missing and any(tree.categories for tree in trees):
         raise Unsupported("zero is both a category and a missing value")
     link = _link(header.get("objective", "custom").partition(" num_class:")[0])
@@ -207,40 +202,16 @@ def _lightgbm_tree(tree: Mapping[str, str], score: int, weight: float) -> Tree:
     )
 
 
-def _catboost(model: Any, sparse: bool) -> Ensemble:
-    with TemporaryDirectory() as folder:  # it writes its trees only to a file
-        model.save_model(str(file := Path(folder, "model.json")), format="json")
-        content = json.loads(file.read_text(encoding="utf-8"))
-    features = content["features_info"]
-    if "oblivious_trees" not in content or any(
-        features[name] for name in features if name != "float_features"
-    ):
-        raise Unsupported("only CatBoost's symmetric trees on numbers are known")
-    scale, intercepts = content["scale_and_bias"]
-    trees = [_catboost_tree(tree, features["float_features"], scale) for tree in content["oblivious_trees"]]
-    link = _link(model.get_all_params().get("loss_function", "").partition(":")[0])
-    return Ensemble(trees, np.zeros(trees[0].values.shape[1]) + intercepts, link)
-
-
-def _catboost_tree(tree: Mapping[str, Any], features: Sequence[Mapping[str, Any]], scale: float) -> Tree:
-    splits = (tree["splits"] or [])[::-1]  # the last one gives the highest bit of a leaf's number
-    used = [features[split["float_feature_index"]] for split in splits]
-    leaves, nodes = 1 << len(splits), np.arange((2 << len(splits)) - 1)
-    depths = np.frexp(nodes + 1)[1] - 1
-    values = np.reshape(tree["leaf_values"], (leaves, -1)) * scale
-    return Tree(
-        np.where(nodes < leaves - 1, 2 * nodes + 1, -1),
-        np.where(nodes < leaves - 1, 2 * nodes + 2, -1),
-        np.array([*(feature["flat_feature_index"] for feature in used), 0])[depths],
-        single_at_most(np.array([*(split["border"] for split in splits), 0], np.float32))[depths],
-        np.array([*(feature["nan_value_treatment"] != "AsTrue" for feature in used), True])[depths],
-        np.vstack([np.zeros_like(values[1:]), values]),
-        is_symmetric=True,
-    )
+def inner_steps(estimator: Any) -> list[Any]:
+    """The steps by which an estimator of `TREE_READERS` encodes its own categories."""
+    if TREE_READERS.get(kind(estimator)) is read_catboost:
+        return [LevelSplits(estimator)] if estimator.get_cat_feature_indices() else []
+    encoder = getattr(estimator, "_preprocessor", None)  # histogram boosting's
+    return [encoder] if encoder is not None and kind(estimator) in TREE_READERS else []
 
 
 _FAMILIES = {
-    "catboost.CatBoost": _catboost,
+    "catboost.CatBoost": read_catboost,
     "sklearn.DecisionTree": _forest,
     "sklearn.ExtraTree": _forest,
     "sklearn.ExtraTrees": _forest,
@@ -255,6 +226,6 @@ _FAMILIES = {
 TREE_READERS: dict[str, Callable[[Any, bool], Ensemble]] = {
     "xgboost.Booster": _xgboost,
     "lightgbm.Booster": _lightgbm,
-    "catboost.CatBoost": _catboost,
+    "catboost.CatBoost": read_catboost,
     **{family + task: read for family, read in _FAMILIES.items() for task in ("Classifier", "Regressor")},
 }

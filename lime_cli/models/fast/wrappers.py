@@ -11,15 +11,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from lime_cli.errors import ModelError
 from lime_cli.models.fast import links
 from lime_cli.models.fast.grids import Grids, Parts
 from lime_cli.models.fast.preparation import Preparation, Prepared
-from lime_cli.models.fast.steps import Columns, Unsupported, kind
+from lime_cli.models.fast.steps import Features, OwnStep, Unsupported, in_one_array, kind
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
-from lime_cli.rows import Floats
+from lime_cli.rows import Floats, Ints
 
 # A batch of rows, as any of the model's preparations makes them.
 Batch = Callable[[Preparation], Prepared]
@@ -64,11 +65,23 @@ def _voting(voting: Any, method: str, outputs: list[int], members: Members) -> C
     )
 
 
+@dataclass(frozen=True, eq=False)
+class _Columns(OwnStep):
+    positions: Ints
+
+    def trace(self, features: Features) -> Features:
+        whole = in_one_array(features)
+        return [whole[at] for at in self.positions]
+
+    def transform(self, data: Any) -> Any:
+        return (data.to_numpy() if isinstance(data, pd.DataFrame) else data)[:, self.positions]
+
+
 def _bagging(bagging: Any, method: str, outputs: list[int], members: Members) -> Compiled:
     _require_every_class(bagging, bagging.estimators_)
     every = list(range(bagging.n_features_in_))
     pipelines = (
-        each if list(features) == every else make_pipeline(Columns(features), each)
+        each if list(features) == every else make_pipeline(_Columns(features), each)
         for each, features in zip(bagging.estimators_, bagging.estimators_features_, strict=True)
     )
     return _mean([members.build(pipeline, method, outputs) for pipeline in pipelines])
