@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import OutlierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.multiclass import _ovr_decision_function
 from sklearn.utils.validation import check_is_fitted
@@ -21,10 +21,11 @@ from lime_cli.models import boosters
 from lime_cli.models.base import VOTES_ONLY, Model, mangled
 from lime_cli.models.catboost_models import adapt_catboost, with_catboost_columns
 from lime_cli.models.onnx_models import adapt_onnx
+from lime_cli.models.pipelines import flatten, leaves
 from lime_cli.models.records import is_dict_vectorizer, taking_records
 from lime_cli.models.settings import libraries
 from lime_cli.models.statistical import adapt_statsmodels
-from lime_cli.models.tracing import is_passthrough, traced, wrapped
+from lime_cli.models.tracing import traced
 from lime_cli.spec.model import ModelSource
 
 _USE_A_FUNCTION = "Write a function that returns the scores, and name it in model.code and model.function"
@@ -131,9 +132,7 @@ def _on_decision_function(model: Model) -> Model:
 
 def _deciding(estimator: Any) -> Any:
     """The estimator whose decision function is passed on as the model's."""
-    last = _last_step(estimator)
-    if type(last).__name__ == "FrozenEstimator":
-        return _deciding(last.estimator)
+    last = flatten(estimator, exact=False)[-1]
     for name in ("best_estimator_", "final_estimator_", "estimator_"):
         if hasattr(last, name) and not isinstance(last, OutlierMixin):
             return _deciding(getattr(last, name))
@@ -153,18 +152,9 @@ def _describe(estimator: Any) -> str:
     return f"{name} in a pipeline" if isinstance(estimator, Pipeline) else name
 
 
-def _entry(estimator: Any) -> Any:
-    """The first step that is handed the model's own input."""
-    if isinstance(estimator, Pipeline):
-        return _entry(next(step for _, step in estimator.steps if not is_passthrough(step)))
-    if isinstance(estimator, FeatureUnion):
-        return _entry(estimator.transformer_list[0][1])
-    return _entry(inner[0]) if (inner := wrapped(estimator)) else estimator
-
-
 def _with_columns(model: Model) -> Model:
     """The model with its columns, taking them as a frame, an array or a list of texts, as in training."""
-    entry, predict = _entry(model.estimator), model.predict
+    entry, predict = leaves(model.estimator)[0], model.predict
     if hasattr(entry, "build_analyzer"):
         return replace(model, width=1, predict=lambda frame: predict(frame.iloc[:, 0].tolist()))
     if is_dict_vectorizer(entry):

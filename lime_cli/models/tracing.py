@@ -2,56 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.feature_selection import SelectorMixin
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import FeatureUnion, Pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from lime_cli.models.base import Model
 from lime_cli.models.categories import lightgbm_categories, xgboost_categories
 from lime_cli.models.encoders import boosting_machine_levels, category_encoder_levels, untouched_columns
+from lime_cli.models.pipelines import Walker, kept_columns, leaves, members
 from lime_cli.models.records import is_dict_vectorizer, record_levels
 from lime_cli.models.settings import libraries
+from lime_cli.rows import Ints
 from lime_cli.spec.base import matches
 
 Key = str | int
 # For each column that reaches a step, the model's column whose values it still holds, or None.
 Sources = Sequence[Key | None]
-# The attribute in which each kind of wrapper keeps the fitted estimators that get its own input.
-_WRAPPERS = {
-    "BaseSearchCV": "best_estimator_",
-    "CalibratedClassifierCV": "calibrated_classifiers_",
-    "_CalibratedClassifier": "estimator",
-    "BaseThresholdClassifier": "estimator_",
-    "FrozenEstimator": "estimator",
-    "TransformedTargetRegressor": "regressor_",
-    "_BaseHeterogeneousEnsemble": "estimators_",
-    "_MultiOutputEstimator": "estimators_",
-    "OneVsRestClassifier": "estimators_",
-}
-
-
-def wrapped(estimator: Any) -> list[Any]:
-    """The estimators inside a search, calibration, voting or similar wrapper. Empty for anything else."""
-    for kind in type(estimator).__mro__:
-        if kind.__name__ in _WRAPPERS:
-            name = _WRAPPERS[kind.__name__]
-            # A fixed threshold may stand on an estimator that was fitted beforehand.
-            inner = getattr(estimator, name if hasattr(estimator, name) else "estimator")
-            return inner if isinstance(inner, list) else [inner]
-    return []
-
-
-def is_passthrough(step: Any) -> bool:
-    identity = isinstance(step, FunctionTransformer) and step.func is None
-    return identity or step is None or (isinstance(step, str) and step == "passthrough")
 
 
 def traced(model: Model, stated_categorical: Collection[str]) -> Model:
@@ -60,7 +30,7 @@ def traced(model: Model, stated_categorical: Collection[str]) -> Model:
     keys: list[Key] = [*(model.columns or range(model.width or 0))]
     trace.read.update(trace.follow(model.estimator, keys))
     later, sure = Trace(), {}
-    for step in _steps(model.estimator):
+    for step in leaves(model.estimator):
         if is_dict_vectorizer(step):
             sure.update(record_levels(step))
         elif (
@@ -80,12 +50,6 @@ def traced(model: Model, stated_categorical: Collection[str]) -> Model:
     )
 
 
-def _steps(estimator: Any) -> list[Any]:
-    """The estimators inside any pipelines and wrappers."""
-    inner = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else wrapped(estimator)
-    return [step for part in inner for step in _steps(part)] or [estimator]
-
-
 def _is_category_encoder(step: Any) -> bool:
     return "category_encoders" in libraries(step) and hasattr(step, "cols")
 
@@ -95,7 +59,7 @@ def _is_padded(level: object) -> bool:
 
 
 @dataclass
-class Trace:
+class Trace(Walker[Key | None]):
     """What the steps of a model reveal. A column is followed only while its values are unchanged."""
 
     stated: Collection[str] = ()  # the columns that the spec calls categorical
@@ -105,21 +69,13 @@ class Trace:
     boosted: set[Key | None] = field(default_factory=set)  # what reaches XGBoost or LightGBM unchanged
     read: set[Key | None] = field(default_factory=set)
     reached: list[tuple[Any, Sources]] = field(default_factory=list)  # each step with what it was given
+    exact = False
 
-    def follow(self, step: Any, sources: Sources) -> Sources:
+    def visit(self, step: Any, sources: Sources) -> Sources:
         """Learn from a step, and return the sources of its output. Columns past the end have none."""
-        if is_passthrough(step) or all(source is None for source in sources):
+        if all(source is None for source in sources):
             return sources
-        if isinstance(step, Pipeline):
-            for _, inner in step.steps:
-                sources = self.follow(inner, sources)
-            return sources
-        if isinstance(step, ColumnTransformer):
-            return self._branches(step, sources)
-        parts = (
-            [part for _, part in step.transformer_list] if isinstance(step, FeatureUnion) else wrapped(step)
-        )
-        if not parts:
+        if not (parts := members(step)):
             self.read.update(sources)
             self.reached.append((step, sources))
             return self._leaf(step, sources)
@@ -129,21 +85,16 @@ class Trace:
             self.read.update(self.follow(part, sources))
         return []
 
-    def _branches(self, step: Any, sources: Sources) -> Sources:
-        output: list[Key | None] = [None] * max(place.stop for place in step.output_indices_.values())
-        for name, branch, _ in step.transformers_:
-            if isinstance(branch, str) and branch == "drop":
-                continue
-            given = [_at(sources, at) for at in step._transformer_to_input_indices[name]]
-            made, place = self.follow(branch, given), step.output_indices_[name]
-            output[place] = [_at(made, at) for at in range(place.stop - place.start)]
-        return output
+    def pick(self, sources: Sources, positions: Sequence[int] | Ints) -> list[Key | None]:
+        return [_at(sources, at) for at in positions]
+
+    def join(self, transformer: Any, branch: str, sources: Sources) -> Sources:
+        place = transformer.output_indices_[branch]
+        return self.pick(sources, range(place.stop - place.start))
 
     def _leaf(self, step: Any, sources: Sources) -> Sources:
-        if isinstance(step, SimpleImputer):
-            return _kept(sources, ~pd.isna(step.statistics_) | step.keep_empty_features)
-        if isinstance(step, SelectorMixin):
-            return _kept(sources, step.get_support())
+        if (kept := kept_columns(step)) is not None:
+            return self.pick(sources, kept)
         if _is_category_encoder(step):
             self._learn(sources, category_encoder_levels(step))
             return [None if at is None else _at(sources, at) for at in untouched_columns(step)]
@@ -198,7 +149,3 @@ class Trace:
 
 def _at(sources: Sources, position: int) -> Key | None:
     return sources[position] if position < len(sources) else None
-
-
-def _kept(sources: Sources, mask: Iterable[bool]) -> Sources:
-    return [source for source, keep in zip(sources, mask, strict=False) if keep]

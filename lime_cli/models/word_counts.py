@@ -15,8 +15,9 @@ from sklearn.pipeline import make_pipeline
 from lime_cli.errors import ModelError
 from lime_cli.models.adapters import adapt_estimator
 from lime_cli.models.base import Model, Scorer
-from lime_cli.models.fast.steps import Unsupported, flatten
+from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.foreign import foreign_code
+from lime_cli.models.pipelines import flatten
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Bools, Excerpts, Floats, Ints, Rows
 

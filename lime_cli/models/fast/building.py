@@ -12,10 +12,11 @@ from lime_cli.models.fast import links
 from lime_cli.models.fast.arrays import OwnPredict
 from lime_cli.models.fast.linear import LINEAR_CLASSIFIERS, LINEAR_LINKS, Linear
 from lime_cli.models.fast.preparation import Preparation, Prepared
-from lime_cli.models.fast.steps import Unsupported, flatten, kind
+from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.fast.support_vectors import SUPPORT_VECTOR_MACHINES, SupportVectors
 from lime_cli.models.fast.tree_readers import TREE_READERS, inner_steps
 from lime_cli.models.fast.wrappers import WRAPPERS, Compiled, Members
+from lime_cli.models.pipelines import flatten, kind
 from lime_cli.rows import Floats, Rows
 
 # The rows that a run must score before loading compiled code pays.

@@ -13,10 +13,11 @@ from lime_cli.models.base import Model, Scorer
 from lime_cli.models.fast.arrays import OwnPredict
 from lime_cli.models.fast.building import Builder, Predictor
 from lime_cli.models.fast.grids import Parts
-from lime_cli.models.fast.steps import Unsupported, flatten
+from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.fast.support_vectors import SupportVectors
 from lime_cli.models.fast.wrappers import Compiled
 from lime_cli.models.foreign import foreign_code
+from lime_cli.models.pipelines import flatten
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Floats, Rows
 

@@ -69,13 +69,14 @@ def _own_sum(columns: Sequence[Term], samples: int) -> Floats:
     if not columns:
         return np.zeros((1, 1))
     own = np.array([term(column.own[:, 0]) for column, term in columns])
-    whole = own.cumsum(axis=0)[-1]
+    whole: Floats = own.cumsum(axis=0)[-1]
     places = np.concatenate([column.places for column, _ in columns]).view(np.int32)
     if not len(places):
         return whole[:, None]
     bounds = np.cumsum([0, *(len(column.places) for column, _ in columns)], dtype=np.int32)
-    replaced = sparse.csc_matrix((np.ones(len(places)), places, bounds), (samples, len(own))) @ own
-    return np.subtract(whole, replaced, out=replaced).T
+    replaced: Floats = sparse.csc_matrix((np.ones(len(places)), places, bounds), (samples, len(own))) @ own
+    np.subtract(whole, replaced, out=replaced)
+    return replaced.T
 
 
 def _patch_sum(columns: Sequence[Term], samples: int) -> Floats:

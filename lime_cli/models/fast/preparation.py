@@ -176,7 +176,8 @@ class Preparation:
     def _compute(self, grids: Grids, positions: Sequence[int]) -> Ints:
         """Turn the first columns into features, a cache full at a time. Returns where values are missing."""
         bounds = [0, *grids.layout[: len(positions), END].tolist()]
-        missing, first = [np.empty(0, np.intp)], 0
+        missing: list[Ints] = [np.empty(0, np.intp)]
+        first = 0
         for end in range(1, len(bounds)):
             if bounds[end] - bounds[first] >= _VALUES_AT_ONCE or end == len(positions):
                 values = grids.data[bounds[first] : bounds[end]]

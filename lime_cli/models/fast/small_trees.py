@@ -7,7 +7,7 @@ The leaves hold 48-bit whole numbers, and one shuffle finds a byte of those for 
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,16 @@ _TREES_AT_ONCE = 16
 _TREES_IN_A_SUM = 256  # their bytes add up to less than 2^16
 _ROWS_AT_ONCE = 256 if SHUFFLE == 64 else 128
 _PAIRS_AT_ONCE = _ROWS_AT_ONCE // 2
+
+
+class _Trees(NamedTuple):
+    # For each split, where five bitsets start: its condition, its missing values, the rows from its first
+    # leaf on, the rows beyond its last leaf, and the result.
+    steps: Ints
+    missing: Ints  # all the bitsets of missing values
+    ends: Ints  # of each tree's steps
+    sizes: Ints  # each tree's number of leaves
+    is_symmetric: bool
 
 
 def are_small(ensemble: Ensemble) -> bool:
@@ -78,9 +88,8 @@ class SmallTrees:
             steps = np.column_stack([slots, first[splits], end, first[nodes.right[splits]]])
             steps = steps[np.argsort(owners[splits], kind="stable")]
             ends = np.cumsum([0, *(count[roots] - 1)])
-        # A step has the slots of its split and of its missing values, then two known bitsets and the new one.
         steps = (steps.reshape(-1, 5) * _WORDS).astype(np.uint32)
-        self._trees = steps, np.unique(steps[:, 1]), ends, count[roots], is_symmetric
+        self._trees = _Trees(steps, np.unique(steps[:, 1]), ends, count[roots], is_symmetric)
 
         reached = np.concatenate(
             [roots, *(side[at] for at in by_depth for side in (nodes.left, nodes.right))]
@@ -103,7 +112,8 @@ class SmallTrees:
         runs = runs.reshape(len(table), _BYTES, -1, SHUFFLE)
         self._tables = aligned_copy(np.diff(runs, axis=2, prepend=np.uint8(0)))
         bounds = np.searchsorted(scores, np.arange(len(intercepts) + 1))
-        self._sums = np.array(
+        # Runs of trees whose bytes are added up together: their score, the first tree and the end.
+        self._groups = np.array(
             [
                 (score, first, min(first + _TREES_IN_A_SUM, bounds[score + 1]))
                 for score in range(len(intercepts))
@@ -119,8 +129,9 @@ class SmallTrees:
         leaves = aligned((_PLANES + _BITS) * _WORDS, np.uint64)
         leaves[:_WORDS], leaves[_WORDS:] = ~np.uint64(0), 0
         numbers, sums = aligned(_TREES_AT_ONCE * _TILE, np.uint8), aligned(_BYTES * _TILE, np.uint16)
-        memory = bitsets, leaves, numbers.view(np.uint64), numbers, sums, np.empty(_TILE)
-        _add_trees(rows, *self._trees, self._tables, self._sums, self._units, _POSITIONS, *memory, scores)
+        words: Bitsets = numbers.view(np.uint64)
+        memory = bitsets, leaves, words, numbers, sums, np.empty(_TILE)
+        _add_trees(rows, self._trees, self._tables, self._groups, self._units, _POSITIONS, *memory, scores)
         return scores
 
 
@@ -149,11 +160,7 @@ _POSITIONS = _positions()
 @compiled
 def _add_trees(
     rows: Encoded,
-    steps: Ints,
-    missing: Ints,
-    ends: Ints,
-    sizes: Ints,
-    is_symmetric: bool,
+    trees: _Trees,
     tables: Ints,
     groups: Ints,
     units: Floats,
@@ -166,6 +173,7 @@ def _add_trees(
     totals: Floats,
     scores: Floats,
 ) -> None:
+    steps, missing, ends, sizes, is_symmetric = trees
     for first_row in range(0, scores.shape[1], _TILE):
         fill_tile(bitsets, _WORDS, rows, first_row // BLOCK)
         has_missing = _any_row(bitsets, missing)

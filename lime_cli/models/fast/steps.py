@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,6 +15,9 @@ import sklearn
 from sklearn.utils.fixes import parse_version
 
 from lime_cli.models.frames import as_trained
+from lime_cli.models.pipelines import Walker, kept_columns
+from lime_cli.models.pipelines import flatten as flatten
+from lime_cli.models.pipelines import kind as kind
 from lime_cli.rows import Floats
 
 Operation = Callable[[Floats], Floats]
@@ -67,7 +70,7 @@ def model_input(source: int, is_categorical: bool, dtype: np.dtype[Any]) -> Feat
     )
 
 
-def in_one_array(features: Features) -> Features:
+def in_one_array(features: Sequence[Feature]) -> Features:
     """Single precision lasts only while no column needs more."""
     if np.result_type(*{feature.dtype for feature in features}) != SINGLE:
         return [replace(feature, dtype=DOUBLE) for feature in features]
@@ -96,33 +99,28 @@ def tolerance_of(dtype: np.dtype[Any]) -> float:
     return 1e-5 if dtype == SINGLE else 1e-10
 
 
-def kind(step: Any) -> str:
-    """A step's library and class. A user's subclass belongs to another library, and so is unknown."""
-    return f"{type(step).__module__.partition('.')[0]}.{type(step).__name__}"
+class _FeatureWalker(Walker[Feature]):
+    exact = True
 
+    def visit(self, step: Any, features: Sequence[Feature]) -> Features:
+        if isinstance(step, OwnStep):
+            return step.trace(list(features))
+        sparse = any(feature.sparse for feature in features)
+        rule = (_SPARSE_RULES if sparse else _RULES).get(kind(step))
+        if rule is None:
+            raise Unsupported(f"{type(step).__name__} is not a step that is known to work column by column")
+        keeps_dtypes = rule in (_function_transformer, _selector)
+        return rule(step, list(features) if keeps_dtypes else in_one_array(features))
 
-def flatten(estimator: Any) -> list[Any]:
-    """The steps that act on a row, out of their pipelines and the wrappers that change no score."""
-    if kind(estimator) == "sklearn.Pipeline":
-        return [inner for _, step in estimator.steps for inner in flatten(step)]
-    if kind(estimator) in _HOLDERS:
-        # A fixed threshold on a fitted model needs no fitting of its own.
-        return flatten(getattr(estimator, _HOLDERS[kind(estimator)], estimator.estimator))
-    return [] if estimator is None or estimator == "passthrough" else [estimator]
+    def join(self, transformer: Any, branch: str, features: Sequence[Feature]) -> Features:
+        if (weight := (transformer.transformer_weights or {}).get(branch)) is not None:
+            features = [feature.then(partial(operator.mul, weight)) for feature in features]
+        return [replace(feature, sparse=transformer.sparse_output_) for feature in features]
 
 
 def trace(step: Any, features: Features) -> Features:
     """The features that come out of a step."""
-    if isinstance(step, OwnStep):
-        return step.trace(features)
-    for inner in flatten(step):
-        sparse = any(feature.sparse for feature in features)
-        rule = (_SPARSE_RULES if sparse else _RULES).get(kind(inner))
-        if rule is None:
-            raise Unsupported(f"{type(inner).__name__} is not a step that is known to work column by column")
-        keeps_columns = rule in (_column_transformer, _function_transformer, _selector)
-        features = list(rule(inner, features if keeps_columns else in_one_array(features)))
-    return features
+    return list(_FeatureWalker().follow(step, features))
 
 
 def _apply(function: Callable[..., Floats], *arguments: Any) -> Operation:
@@ -146,22 +144,10 @@ def _within_domain(values: Floats, function: Callable[..., Floats], *arguments: 
     return result
 
 
-def _column_transformer(step: Any, features: Features) -> Iterator[Feature]:
-    for name, branch, _ in step.transformers_:
-        inputs = [features[position] for position in step._transformer_to_input_indices[name]]
-        if inputs and branch != "drop":
-            weight = (step.transformer_weights or {}).get(name)
-            for feature in trace(branch, inputs):
-                weighted = feature if weight is None else feature.then(partial(operator.mul, weight))
-                yield replace(weighted, sparse=step.sparse_output_)
-
-
 def _imputer(step: Any, features: Features) -> Features:
-    kept = ~pd.isna(step.statistics_) | step.keep_empty_features
-    filled = [feature for feature, keep in zip(features, kept, strict=True) if keep]
     if not pd.isna(step.missing_values):
         raise Unsupported("SimpleImputer looks for a value that stands for missing")
-    return filled + (_indicator(step.indicator_, features) if step.add_indicator else [])
+    return _selector(step, features) + (_indicator(step.indicator_, features) if step.add_indicator else [])
 
 
 def _indicator(step: Any, features: Features) -> Features:
@@ -243,7 +229,7 @@ def _function_transformer(step: Any, features: Features) -> Features:
     from sklearn.utils import check_array
 
     # Histogram boosting passes its numeric columns through check_array.
-    if step.func is None or (isinstance(step.func, partial) and step.func.func is check_array):
+    if isinstance(step.func, partial) and step.func.func is check_array:
         return features
     if step.func not in _ELEMENTWISE or step.kw_args or features[0].sparse:
         raise Unsupported("FunctionTransformer runs a function that may do anything")
@@ -266,18 +252,11 @@ def _target_encoder(step: Any, features: Features) -> Features:
 
 
 def _selector(step: Any, features: Features) -> Features:
-    return [features[position] for position in step.get_support(indices=True)]
+    return [features[position] for position in np.asarray(kept_columns(step))]
 
 
-Rule = Callable[[Any, Features], Features | Iterator[Feature]]
+Rule = Callable[[Any, Features], Features]
 
-_SEARCHES = ("Grid", "Randomized", "HalvingGrid", "HalvingRandom")
-_HOLDERS = {
-    **{f"sklearn.{name}SearchCV": "best_estimator_" for name in _SEARCHES},
-    "sklearn.FixedThresholdClassifier": "estimator_",
-    "sklearn.TunedThresholdClassifierCV": "estimator_",
-    "sklearn.FrozenEstimator": "estimator",
-}
 _SELECTORS = ("VarianceThreshold", "SelectKBest", "SelectPercentile", "SelectFromModel", "RFE", "RFECV")
 # The steps that leave the zeros of a sparse matrix absent.
 _SPARSE_RULES: dict[str, Rule] = {
@@ -289,7 +268,6 @@ _SPARSE_RULES: dict[str, Rule] = {
 }
 _RULES: dict[str, Rule] = {
     **_SPARSE_RULES,
-    "sklearn.ColumnTransformer": _column_transformer,
     "sklearn.KBinsDiscretizer": _discretizer,
     "sklearn.MinMaxScaler": _min_max_scaler,
     "sklearn.MissingIndicator": _indicator,

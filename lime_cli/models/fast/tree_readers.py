@@ -11,7 +11,8 @@ import numpy as np
 from lime_cli.models.fast import links
 from lime_cli.models.fast.catboost_trees import LevelSplits, read_catboost
 from lime_cli.models.fast.ensembles import Ensemble, Tree, single_at_most, single_below
-from lime_cli.models.fast.steps import Unsupported, kind
+from lime_cli.models.fast.steps import Unsupported
+from lime_cli.models.pipelines import kind
 from lime_cli.rows import Bools, Floats
 
 _LINKS: dict[str, links.Link] = {

@@ -18,8 +18,9 @@ from lime_cli.errors import ModelError
 from lime_cli.models.fast import links
 from lime_cli.models.fast.grids import Grids, Parts
 from lime_cli.models.fast.preparation import Preparation, Prepared
-from lime_cli.models.fast.steps import Features, OwnStep, Unsupported, in_one_array, kind
+from lime_cli.models.fast.steps import Features, OwnStep, Unsupported, in_one_array
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
+from lime_cli.models.pipelines import kind
 from lime_cli.rows import Floats, Ints
 
 # A batch of rows, as any of the model's preparations makes them.
