@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from lime_cli.models.outages import Availability
 from lime_cli.rows import Floats, Rows
 
 UNSEEN_LEVEL = "a level that no model was trained on"
@@ -60,6 +61,8 @@ class Model:
     mismatch: str = ""
     # Whether its library stored the column `loan amount` as `loan_amount`. See `respell`.
     mangles_names: bool = False
+    batch_size: int | None = None  # the most rows in one call
+    availability: Availability = field(default_factory=Availability)
 
     @property
     def is_function(self) -> bool:

@@ -50,7 +50,8 @@ def _build_column(model: Model, key: str | int, name: str, rows: Rows) -> Any:
             levels = pd.Series(levels.array.as_unit(unit, round_ok=False))
     elif dtype is not None and dtype.kind != "M" and levels.dtype.kind in "fi":
         levels = pd.Series(as_trained(levels.to_numpy(), dtype))
-    return pd.Series(levels.array.take(_spread(used.codes, shape)), dtype=levels.dtype, copy=False)
+    values = levels.to_numpy() if isinstance(levels.dtype, np.dtype) else levels.array  # NumPy takes faster
+    return pd.Series(values.take(np.broadcast_to(used.codes, shape).ravel()), dtype=levels.dtype, copy=False)
 
 
 def _as_numbers(key: str | int, levels: Objects) -> NDArray[Any]:

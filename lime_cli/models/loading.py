@@ -19,6 +19,7 @@ from lime_cli.models.base import Model
 from lime_cli.models.categories import with_stated_categories
 from lime_cli.models.foreign import foreign_code
 from lime_cli.models.formats import XGBOOST_STARTS, open_file
+from lime_cli.models.outages import Availability
 from lime_cli.models.settings import libraries, private_copy, settle
 from lime_cli.models.user_code import UserCode
 from lime_cli.models.versions import mismatch
@@ -36,6 +37,7 @@ class StoredModel:
     source: ModelSource
     content: bytes | None
     code: UserCode | None
+    availability: Availability
     dtypes: Mapping[str, np.dtype[Any]] = field(default_factory=dict)  # known once the data has been read
 
     @property
@@ -50,7 +52,12 @@ class StoredModel:
             loaded = self._open(differs)
         with foreign_code("Cannot use the model", differs):
             model = adapt(loaded, self.source)
-        model = replace(with_stated_categories(model, self.source.categories), dtypes=self.dtypes)
+        model = replace(
+            with_stated_categories(model, self.source.categories),
+            dtypes=self.dtypes,
+            batch_size=self.source.batch_size,
+            availability=self.availability,
+        )
         if "xgboost" in libraries(loaded) and self.source.missing is None:
             is_own_file = (self.content or b"").startswith(XGBOOST_STARTS)
             model = replace(model, forgot_missing=is_own_file or not hasattr(loaded, "missing"))
@@ -92,7 +99,7 @@ def read_model(source: ModelSource) -> StoredModel:
             f"model.sha256 does not cover all that {source.code} runs. "
             f"If you trust it as it is now, add model.codeSha256: {code.sha256}"
         )
-    return StoredModel(source, content, code)
+    return StoredModel(source, content, code, Availability(source.retries))
 
 
 def _check_pin(file: object, found: str, pinned: str, key: str) -> None:

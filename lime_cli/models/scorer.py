@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
 from lime_cli.errors import DataError, ModelError, did_you_mean
 from lime_cli.models.base import UNSEEN_LEVEL, Model
+from lime_cli.models.distinct import distinct_rows
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.models.frames import build_frame
 from lime_cli.models.masking import mask, values_of
+from lime_cli.models.settings import LIBRARIES, libraries
 from lime_cli.rows import Codes, Floats, Rows
 
 _ROUNDING = 1e-4  # how far float32 arithmetic may push a probability past 0 or 1
+_REPEATS = 2  # of a call that failed, before its rows are blamed
+# The predictions as (rows, outputs), and the outputs' names if the model gives any.
+Prediction = tuple[Floats, tuple[str, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +40,17 @@ class ModelScorer:
         if 0 in rows.shape:  # most libraries refuse an empty frame
             return np.empty((*rows.shape, len(self.outputs)))
         table, _ = _predict(self.model, rows)
-        return table[:, list(self.outputs)].reshape(*rows.shape, len(self.outputs))
+        return table.take(np.array(self.outputs, np.intp), axis=1).reshape(*rows.shape, len(self.outputs))
 
 
 def find_outputs(model: Model, rows: Rows) -> Model:
     """The model with `outputs` filled in from a trial prediction, unless they are known already."""
-    if model.outputs:
-        return model
-    table, names = _predict(model, rows)
-    count = table.shape[1]
-    return replace(model, outputs=names or (("Prediction",) if count == 1 else tuple(map(str, range(count)))))
+    return model if model.outputs else _with_outputs(model, *_predict(model, rows))
+
+
+def _with_outputs(model: Model, table: Floats, names: tuple[str, ...]) -> Model:
+    numbered = ("Prediction",) if table.shape[1] == 1 else tuple(map(str, range(table.shape[1])))
+    return replace(model, outputs=model.outputs or names or numbered)
 
 
 def refuse_foreign_columns(model: Model, reference: Rows) -> None:
@@ -59,18 +66,73 @@ def refuse_foreign_columns(model: Model, reference: Rows) -> None:
             )
 
 
-def _predict(model: Model, rows: Rows) -> tuple[Floats, tuple[str, ...]]:
-    """The predictions as (rows, outputs), and the outputs' names if the model gives any."""
+class _NotFinite(ModelError):
+    """Scores that hold NaN. They are a result, unless the model is down and gives NaN for every row."""
+
+    def __init__(self, result: Prediction) -> None:
+        super().__init__("It returned NaN or an infinite value")
+        self.result = result
+
+
+def _predict(model: Model, rows: Rows) -> Prediction:
+    """Each distinct row is scored once, in calls of at most the model's batch size."""
     _check_categorical(model, rows)
-    frame = build_frame(model, rows)
+    distinct, places = distinct_rows(rows)
+    tables = []
+    for batch in _batches(distinct, model.batch_size):
+        table, names = _predict_batch(model, batch)
+        model = _with_outputs(model, table, names)  # which the later calls must return too
+        tables.append(table)
+    return np.concatenate(tables).take(places, axis=0), names
+
+
+def _batches(rows: Rows, size: int | None) -> Iterable[Rows]:
+    if size is None or rows.shape[0] <= size:
+        return [rows]
+    written_out = Rows(rows.shape, dict(rows.columns))
+    return (written_out.take(slice(start, start + size)) for start in range(0, rows.shape[0], size))
+
+
+def _predict_batch(model: Model, rows: Rows) -> Prediction:
+    availability = model.availability
+    # A library's model has no passing faults, so its failures need no second look.
+    repeats = 0 if model.estimator is not None and libraries(model.estimator) & LIBRARIES else _REPEATS
+    hide = cache(lambda text: mask(text, values_of(rows)))
+    frames = [build_frame(model, rows)]  # each try needs its own, since the model may write to it
+
+    def call() -> Prediction:
+        return _call(model, frames.pop() if frames else build_frame(model, rows), hide)
+
+    try:
+        result = availability.persist(call, partial(_is_working, model), repeats)
+    except _NotFinite as error:
+        return error.result
+    if availability.scored is None or rows.shape[0] < len(availability.scored):
+        availability.scored = build_frame(model, rows)
+    return result
+
+
+def _is_working(model: Model) -> bool:
+    """Whether it still scores the rows that it has scored before, if there are any."""
+    try:
+        if (frame := model.availability.scored) is not None:
+            _call(model, frame.copy(), str)
+    except (ModelError, DataError):
+        return False
+    return True
+
+
+def _call(model: Model, frame: pd.DataFrame, hide: Callable[[str], str]) -> Prediction:
     index = frame.index
-    with foreign_code(MODEL_FAILED, model.mismatch, lambda text: mask(text, values_of(rows))):
+    with foreign_code(MODEL_FAILED, model.mismatch, hide):
         result = model.predict(frame)
     if isinstance(result, pd.Series | pd.DataFrame) and _is_shuffled(result.index, index):
         result = result.sort_index()
     table = _as_table(result, len(index))
     names = tuple(map(str, result.columns)) if isinstance(result, pd.DataFrame) else ()
     _check_outputs(model, table, names)
+    if not np.isfinite(table).all():
+        raise _NotFinite((table, names))
     return table, names
 
 

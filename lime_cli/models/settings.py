@@ -11,7 +11,7 @@ import cloudpickle
 from lime_cli.errors import ModelError
 from lime_cli.models.foreign import foreign_code
 
-_LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
+LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
 _SETTINGS = {"n_jobs": 1, "verbose": 0}  # none that could change a prediction
 
 
@@ -22,7 +22,7 @@ def libraries(value: object) -> set[str]:
 
 def private_copy(value: Any) -> Any:
     """A settled copy of a caller's model, or the model itself if it has no settings or cannot be copied."""
-    if not libraries(value) & _LIBRARIES:
+    if not libraries(value) & LIBRARIES:
         return value
     try:
         with foreign_code("Cannot copy the model"):  # deepcopy would lose LightGBM's best iteration
@@ -48,7 +48,7 @@ def settle(model: Any) -> Any:
 def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
     if isinstance(value, list | tuple):
         inside = list(value)
-    elif hasattr(value, "__dict__") and id(value) not in seen and libraries(value) & _LIBRARIES:
+    elif hasattr(value, "__dict__") and id(value) not in seen and libraries(value) & LIBRARIES:
         seen.add(id(value))
         inside = list(vars(value).values())
         yield value

@@ -35,6 +35,10 @@ class ModelSource(Section):
     """The value that an XGBoost model took as missing in training, where its file does not record it."""
     categories: dict[Name, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     """Columns that the model takes as pandas categoricals but does not record, each in its training order."""
+    batch_size: Annotated[int, Field(ge=1)] | None = None
+    """The most rows that the model gets in one call. By default there is no limit."""
+    retries: Annotated[int, Field(ge=0, le=100)] = 0
+    """Further tries when the model is down, after waits that double from half a second to 30 seconds."""
     fast_path: bool = True
     """Whether faster scoring may be used where it gives the model's own numbers."""
 
