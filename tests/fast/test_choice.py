@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.svm import SVC
 
 from lime_cli.errors import ModelError
-from lime_cli.models.fast import choose_scorer
+from lime_cli.models.fast import choice, choose_scorer
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Codes, Numbers, Rows
 from tests.fast.cases import (
@@ -106,8 +106,9 @@ def test_columns_that_repeat_along_either_axis(strict, samples):
     np.testing.assert_allclose(scorer.score(rows), plain.score(rows), atol=1e-12)
 
 
-@pytest.mark.parametrize("share", [0.1, 0.6])
-@pytest.mark.parametrize("samples", [30, 700])
+@pytest.mark.parametrize(
+    ("samples", "share"), [(1, 0.6), (30, 0.1), (256, 0), (700, 0.1), (2100, 0.6), (90, 1)]
+)
 def test_patches_are_not_written_out_and_a_query_has_the_same_digits_alone(strict, samples, share):
     scorer, plain = strict
     rows = patched_rows(TRAINING, 9, samples, share)
@@ -117,6 +118,15 @@ def test_patches_are_not_written_out_and_a_query_has_the_same_digits_alone(stric
         for query in range(9):
             np.testing.assert_array_equal(scorer.score(rows.take(slice(query, query + 1)))[0], found[query])
     np.testing.assert_allclose(found, plain.score(rows), atol=1e-12)
+
+
+def test_a_large_batch_is_scored_in_parts(forest, monkeypatch):
+    scorer, _, _ = scorers(forest, TRAINING)
+    rows = patched_rows(TRAINING, 9)
+    whole = scorer.score_fast(rows)
+    monkeypatch.setattr(choice, "_VALUES_AT_ONCE", 600)
+    monkeypatch.setattr(choice, "_VALUES_OF_A_COLUMN", 1)
+    np.testing.assert_array_equal(scorer.score_fast(rows), whole)
 
 
 def test_threads_may_share_a_scorer(forest):

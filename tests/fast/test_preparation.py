@@ -111,6 +111,8 @@ def test_features_are_equal_to_the_last_bit(name):
 @pytest.mark.parametrize("visits", ["float32", "float64", "int8"])
 @pytest.mark.parametrize("name", STEPS)
 def test_features_of_single_precision_data_are_equal_to_the_last_bit(name, visits):
+    if name == "yeo-johnson":
+        pytest.importorskip("sklearn", "1.4", "the oldest releases cannot fit it in single precision")
     dtypes = {"income": np.dtype("float32"), "debt": np.dtype("float32"), "visits": np.dtype(visits)}
     pipeline = fit(make_pipeline(clone(STEPS[name]), KNeighborsRegressor()), TRAINING.astype(dtypes))
     preparation = Preparation(replace(adapt(pipeline), dtypes=dtypes), [pipeline[0]], list(TRAINING))

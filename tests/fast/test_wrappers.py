@@ -12,7 +12,16 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer
 
-from tests.fast.cases import assert_agrees, customers, fit, patched_rows, scorers, strangers, usual_steps
+from tests.fast.cases import (
+    NUMERIC,
+    assert_agrees,
+    customers,
+    fit,
+    patched_rows,
+    scorers,
+    strangers,
+    usual_steps,
+)
 
 pytest.importorskip("numba")
 
@@ -39,6 +48,15 @@ def test_calibration(member, method, task):
     if method == "temperature":
         pytest.importorskip("sklearn", "1.8")
     assert_wrapper_agrees(CalibratedClassifierCV(member, method=method, cv=2), task, "and compiled trees")
+
+
+@pytest.mark.parametrize(("method", "path"), [("sigmoid", "compiled trees"), ("isotonic", "own predict")])
+def test_a_steep_calibration_of_single_precision_is_left_to_the_model(method, path):
+    member = pytest.importorskip("xgboost").XGBClassifier(n_estimators=3, n_jobs=1)
+    calibrated = fit(CalibratedClassifierCV(member, method=method, cv=2), TRAINING, columns=NUMERIC)
+    scorer, _, reason = scorers(calibrated, TRAINING[NUMERIC])
+    assert path in scorer.path
+    assert ("magnify" in reason) == (method == "isotonic")
 
 
 def test_a_frozen_model_that_is_calibrated_and_given_a_threshold():

@@ -52,6 +52,9 @@ class Builder:
     obstacles: list[str] = field(default_factory=list)  # why some members run their own predict
     _traced: dict[tuple[int, ...], tuple[Preparation, list[Any]]] = field(default_factory=dict)
 
+    def tolerance(self) -> float:
+        return max(predictor.tolerance for predictor in self.predictors)
+
     def whole_model(self, outputs: list[int]) -> Compiled:
         estimator = self.model.estimator
         method = next(filter(partial(hasattr, estimator), ("predict_proba", "decision_function")), "predict")
@@ -70,8 +73,12 @@ class Builder:
         if method == "predict" and len(getattr(final, "classes_", ())):
             raise Unsupported(f"{type(final).__name__} gives only a class")
         if kind(final) in WRAPPERS:
-            whole = partial(self._prepare_all, before)
-            members = Members(partial(self._member, before), self._final, lambda: self._keep(whole()))
+            members = Members(
+                partial(self._member, before),
+                self._final,
+                lambda: self._keep(self._prepare_all(before)),
+                self.tolerance,
+            )
             return WRAPPERS[kind(final)](final, method, outputs, members)
         preparation = self._prepare_all(before)
         if kind(final) in TREE_READERS:

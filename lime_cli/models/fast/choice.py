@@ -114,7 +114,6 @@ def _verified(scorer: FastScorer, builder: Builder) -> FastScorer:
         raise Unsupported("a check found other features than the model's own")
     expected, found = scorer.plain.score(builder.check), scorer.score_fast(builder.check)
     scale = 1 if builder.model.is_classifier else np.abs(expected).max(axis=(0, 1))
-    tolerance = max(predictor.tolerance for predictor in scorer.predictors)
-    if not (np.abs(found - expected) <= tolerance * scale).all():
+    if not (np.abs(found - expected) <= builder.tolerance() * scale).all():
         raise Unsupported("a check found other predictions than the model's own")
     return scorer

@@ -9,6 +9,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,15 @@ from scipy import sparse
 from lime_cli.errors import ModelError
 from lime_cli.models.base import Model
 from lime_cli.models.fast.grids import END, Grids, Parts
-from lime_cli.models.fast.steps import DOUBLE, Feature, Unsupported, in_one_array, model_input, trace
+from lime_cli.models.fast.steps import (
+    DOUBLE,
+    Feature,
+    Unsupported,
+    in_one_array,
+    in_one_call,
+    model_input,
+    trace,
+)
 from lime_cli.models.foreign import foreign_code
 from lime_cli.models.frames import build_frame
 from lime_cli.models.scorer import ModelScorer
@@ -31,6 +40,7 @@ LARGEST = float(np.finfo(np.float32).max)
 _MOST_TABLE_CELLS = 1 << 24
 _MOST_NUMBERS_AS_LEVELS = 2000
 _VALUES_AT_ONCE = 1 << 14
+_FEW_VALUES = 1500  # for which a call of NumPy takes longer than its work
 # The calls for one batch of queries may each list the levels in another way.
 TABLES_KEPT = 4
 
@@ -127,6 +137,9 @@ class Preparation:
             for at, name in enumerate(names)
             if name not in model.unused
         }
+        self._arithmetic = lru_cache(TABLES_KEPT)(
+            lambda at: in_one_call([self.features[each] for each in at])
+        )
         self._seen_missing: set[str] = set()
         self._if_missing = np.full(len(self.features), np.nan)
         self._lock = threading.Lock()  # a cluster worker's threads share the tables
@@ -173,17 +186,22 @@ class Preparation:
             grids.data[missing] = self._if_missing.take(positions)[owners]
         return Prepared(len(self.features), grids, positions, tables)
 
-    def _compute(self, grids: Grids, positions: Sequence[int]) -> Ints:
+    def _compute(self, grids: Grids, positions: tuple[int, ...]) -> Ints:
         """Turn the first columns into features, a cache full at a time. Returns where values are missing."""
         bounds = [0, *grids.layout[: len(positions), END].tolist()]
         missing: list[Ints] = [np.empty(0, np.intp)]
-        first = 0
+        first, together = 0, self._arithmetic(positions)
         for end in range(1, len(bounds)):
             if bounds[end] - bounds[first] >= _VALUES_AT_ONCE or end == len(positions):
                 values = grids.data[bounds[first] : bounds[end]]
                 missing.append(bounds[first] + _find_missing(values))
-                for at in range(first, end):
-                    self.features[positions[at]].compute(grids.data[bounds[at] : bounds[at + 1]])
+                if together is not None and len(values) < _FEW_VALUES * (end - first):
+                    sizes = np.diff(bounds[first : end + 1])
+                    for stage in together:
+                        stage.function(values, stage.operands[first:end].repeat(sizes), out=values)
+                else:
+                    for at in range(first, end):
+                        self.features[positions[at]].compute(grids.data[bounds[at] : bounds[at + 1]])
                 values[missing[-1] - bounds[first]] = 0
                 _find_missing(values)
                 first = end

@@ -31,6 +31,18 @@ class Unsupported(Exception):
     """A fast path cannot vouch for this model or these rows. The message is a clause that says why."""
 
 
+@dataclass(frozen=True, eq=False)
+class Arithmetic:
+    """An operation that can be done for many features in one call."""
+
+    function: np.ufunc
+    operands: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        self.function(values, self.operands, out=values)
+        return values
+
+
 @dataclass(frozen=True)
 class Feature:
     """A column somewhere along the pipeline. It depends on one of the model's inputs alone."""
@@ -56,6 +68,17 @@ class Feature:
 
 
 Features = list[Feature]
+
+
+def in_one_call(features: Sequence[Feature]) -> list[Arithmetic] | None:
+    """Operations with an operand for each feature, if all the features go through the same arithmetic."""
+    chains: list[Any] = [feature.operations for feature in features]
+    if not all(isinstance(operation, Arithmetic) for chain in chains for operation in chain):
+        return None
+    if len({tuple(operation.function for operation in chain) for chain in chains}) > 1:
+        return None
+    stages = zip(*chains, strict=True)
+    return [Arithmetic(stage[0].function, np.hstack([each.operands for each in stage])) for stage in stages]
 
 
 def _in_single_precision(operation: Operation, values: Any) -> Any:
@@ -125,8 +148,7 @@ def trace(step: Any, features: Features) -> Features:
 
 def _apply(function: Callable[..., Floats], *arguments: Any) -> Operation:
     if isinstance(function, np.ufunc):
-        arrays = list(map(np.atleast_1d, arguments))  # older NumPy rounds a lone double to fit the values
-        return lambda values: function(values, *arrays, out=values)
+        return Arithmetic(function, np.atleast_1d(*arguments))  # older NumPy would round a lone double
     return lambda values: function(values, *arguments)
 
 

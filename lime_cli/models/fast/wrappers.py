@@ -18,7 +18,7 @@ from lime_cli.errors import ModelError
 from lime_cli.models.fast import links
 from lime_cli.models.fast.grids import Grids, Parts
 from lime_cli.models.fast.preparation import Preparation, Prepared
-from lime_cli.models.fast.steps import Features, OwnStep, Unsupported, in_one_array
+from lime_cli.models.fast.steps import DOUBLE, Features, OwnStep, Unsupported, in_one_array, tolerance_of
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.models.pipelines import kind
 from lime_cli.rows import Floats, Ints
@@ -38,6 +38,8 @@ class Members:
     build_final: Callable[[Any, str, list[int]], Callable[[Prepared], Floats]]
     # The wrapper's own features.
     preparation: Callable[[], Preparation]
+    # The largest tolerance of what has been built so far.
+    tolerance: Callable[[], float]
 
 
 def _mean(members: Sequence[Compiled], weights: Any = None) -> Compiled:
@@ -91,7 +93,11 @@ def _bagging(bagging: Any, method: str, outputs: list[int], members: Members) ->
 def _calibration(calibration: Any, _: str, outputs: list[int], members: Members) -> Compiled:
     folds = calibration.calibrated_classifiers_
     _require_every_class(calibration, [fold.estimator for fold in folds])
-    return _mean([_calibrated(fold, outputs, members) for fold in folds])
+    calibrated = [_calibrated(fold, outputs, members) for fold in folds]
+    # The other curves are steep in places, which a check on some rows can miss.
+    if calibration.method != "sigmoid" and members.tolerance() > tolerance_of(DOUBLE):
+        raise Unsupported(f"{calibration.method} calibration would magnify the rounding of single precision")
+    return _mean(calibrated)
 
 
 def _calibrated(fold: Any, outputs: list[int], members: Members) -> Compiled:
