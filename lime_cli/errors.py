@@ -36,6 +36,13 @@ class UsageError(LimeError):
     exit_code = 2
 
 
+class NothingExplained(LimeError):
+    """Every row that was tried is rejected. It takes what was tried, and the first cause."""
+
+    def __str__(self) -> str:
+        return "nothing can be explained: {}. The first: {}".format(*self.args)
+
+
 @dataclass(frozen=True)
 class Problem:
     """One fault in a spec or a SAS program, with the place where it stands."""

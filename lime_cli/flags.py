@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from lime_cli.errors import listing
+from lime_cli.rows import Bools
 from lime_cli.tables import FLAG_SEPARATOR
 
 
@@ -18,6 +19,14 @@ class Flag:
         """The flag as the tables write it, or nothing if there are no inputs."""
         names = listing((name.replace(FLAG_SEPARATOR, ";") for name in inputs), 5)
         return (f"{self.name}: {names}",) if names else ()
+
+    def by_query(self, holds: Mapping[str, Bools], queries: int) -> list[tuple[str, ...]]:
+        """For each query, the flag about the inputs for which it holds."""
+        found: list[list[str]] = [[] for _ in range(queries)]
+        for name, is_flagged in holds.items():
+            for query in is_flagged.nonzero()[0].tolist():
+                found[query].append(name)
+        return [self.about(names) if names else () for names in found]
 
 
 FLAGS: dict[str, Flag] = {}

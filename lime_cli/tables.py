@@ -56,6 +56,12 @@ class Table:
 TABLES: dict[str, Table] = {}
 
 
+def concatenated(name: str, frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Parts of one table, one after another."""
+    filled = [frame for frame in frames if len(frame)] or list(frames[:1]) or [TABLES[name].frame()]
+    return filled[0] if len(filled) == 1 else pd.concat(filled, ignore_index=True)
+
+
 def _table(name: str, title: str, /, **columns: type) -> Table:
     TABLES[name] = Table(name, title, columns)
     return TABLES[name]
@@ -92,6 +98,8 @@ FIDELITY = _table(
     ProbeRMSE=float,
     Baseline=float,
 )
+# In place of Explainer Fidelity, where there is no surrogate.
+PREDICTIONS = _table("predictions", "Predictions", QueryID=str, Target=str, ModelPrediction=float, Flags=str)
 REJECTED = _table("rejected_rows", "Rejected Rows", QueryID=str, Cause=str)
 
 # Diagnostics of the surrogate.

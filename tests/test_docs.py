@@ -10,7 +10,7 @@ import yaml
 
 from lime_cli.cli import main
 from lime_cli.flags import FLAGS
-from lime_cli.plan import make_plan
+from lime_cli.spec.plan import make_plan
 from lime_cli.tables import TABLES
 from sample_data import build
 from tests.invoking import invoke

@@ -26,13 +26,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import lime_cli
-from lime_cli.batch.replay import replay
+from lime_cli.execution.replay import replay
 from lime_cli.output.compare import Comparison
 from lime_cli.output.folder import FinishedRun
 from lime_cli.output.overview import overview
 from sample_data import build
-from tests.batch import support
-from tests.batch.support import invoke
+from tests.execution import support
+from tests.execution.support import invoke
 
 NUMBERS, DUMMIES = ["age", "debt", "rate"], ["north", "south"]
 # Overrides of the spec. A feature without any changes the data or the inputs, in `Project`.

@@ -62,7 +62,7 @@ def compare(dir_a: Path, dir_b: Path, out: Path | None, **limits: float | None) 
 @click.option("--allow-changes", is_flag=True, help="Go on although a file's hash is not the recorded one.")
 def replay(folder: Path, query: str, overrides: tuple[str, ...], allow_changes: bool) -> None:
     """Explain one query of a finished run again, and check the stored numbers."""
-    from lime_cli.batch.replay import replay
+    from lime_cli.execution.replay import replay
     from lime_cli.output.folder import FinishedRun
     from lime_cli.output.overview import few_queries
 

@@ -23,15 +23,14 @@ from lime_cli.errors import GATE_FAILED
 def run(spec: Path, out: Path | None, overrides: tuple[str, ...], quiet: bool, scheduler: str | None) -> None:
     """Explain the rows that SPEC names. After an interruption, the same command resumes."""
     with loading_libraries():
-        from lime_cli.plan import make_plan
+        from lime_cli.spec.plan import make_plan
 
         plan = make_plan(spec, overrides, out)
 
-        from lime_cli.batch.running import Listener
         from lime_cli.cli.progress import Progress
+        from lime_cli.execution.run import Listener, execute
         from lime_cli.output.console import FEW_QUERIES
         from lime_cli.output.overview import overview
-        from lime_cli.runner import execute
 
     progress = Progress()
     with _stopping_on_sigterm():

@@ -15,7 +15,7 @@ from lime_cli.cli.shell import PATH, set_option, show, spec_argument, tell
 @set_option
 def validate(spec: Path, overrides: tuple[str, ...]) -> None:
     """Report every problem in SPEC. Loads no model and runs no code."""
-    from lime_cli.plan import make_plan
+    from lime_cli.spec.plan import make_plan
 
     planned = make_plan(spec, overrides)
     for key, path in planned.absent_files().items():  # they may well be there by the time it runs
@@ -28,11 +28,11 @@ def validate(spec: Path, overrides: tuple[str, ...]) -> None:
 @set_option
 def plan(spec: Path, overrides: tuple[str, ...]) -> None:
     """Show what SPEC will do, try the model, and estimate the time."""
-    from lime_cli.plan import make_plan
+    from lime_cli.spec.plan import make_plan
 
     planned = make_plan(spec, overrides)
 
-    from lime_cli.preview import preview
+    from lime_cli.execution.preview import preview
 
     show(preview(planned))
 

@@ -95,3 +95,12 @@ def label(value: object) -> str:
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
+
+
+def spoken(value: object, is_interval: bool) -> str:
+    """A value within a sentence. Levels and the whole part of a number are never rounded."""
+    if pd.isna(value):
+        return "missing"
+    if is_interval and isinstance(value, float):
+        value = round(value, 2) if abs(value) >= 100 else float(f"{value:.5g}")
+    return label(value)

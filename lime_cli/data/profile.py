@@ -1,17 +1,79 @@
-"""What the reference data says about each input."""
+"""The reference profile: what the reference data says about each input."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lime_cli.data.dummies import Dummies
 from lime_cli.data.inputs import Input, Interval, Nominal
+from lime_cli.data.parsing.columns import Need
 from lime_cli.errors import DataError
-from lime_cli.rows import Floats
+from lime_cli.rows import Codes, Column, Floats, Numbers, Rows
 from lime_cli.spec.options import Bound, InputGroup
 from lime_cli.tables import INPUTS, Piece
+
+_MISSING = Numbers(np.full((1, 1), np.nan))
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """The reference data, and all that is known about each column."""
+
+    # From the model's name for a column to ours; to None for one that it never reads and the data lacks.
+    arguments: dict[str, str | None]
+    needs: dict[str, Need]  # how to read each column of the queries
+    optional: frozenset[str]  # of those, the ones that the model may not read
+    twins: frozenset[str]  # in lower case, the names that stand for two columns, like rate and RATE
+    groups: dict[str, InputGroup]  # by input, in the order of the spec
+    dummies: tuple[Dummies, ...]
+    whole: frozenset[str]  # columns that the model gets as integers
+    prediction: str | None
+    # In an order that does not depend on the order of the spec or of the files, so draws do not either.
+    inputs: tuple[Input, ...]
+    # By column, the reference levels that the model was not trained on.
+    foreign_levels: dict[str, frozenset[Any]]
+    fills: dict[str, float]  # what `impute` puts in place of a missing value
+    # Typed like the queries: float64 numbers and object levels, NaN for missing. Rows of no weight are gone,
+    # and the index holds each row's place in the file, from 0.
+    reference: pd.DataFrame
+    frequencies: Floats  # `freq` of each reference row
+    weights: Floats  # `freq` x `weight`
+
+    def model_rows(self, rows: Rows) -> Rows:
+        """The model's columns, under its names and in its order."""
+        columns = dict(rows.columns)
+        for dummies in self.dummies:
+            levels = columns[dummies.name]
+            assert isinstance(levels, Codes)
+            columns.update(dummies.expand(levels))
+
+        def argument(name: str | None) -> Column:
+            column = _MISSING if name is None else columns[name]
+            return column.as_whole() if name in self.whole and isinstance(column, Numbers) else column
+
+        # A function gets the columns that the rows have, which differ between the queries and the reference.
+        given = {theirs: ours for theirs, ours in self.arguments.items() if ours is None or ours in columns}
+        return Rows(rows.shape, {theirs: argument(ours) for theirs, ours in given.items()})
+
+    def arguments_of(self, inputs: Collection[str]) -> list[str]:
+        """The model's columns that hold some inputs."""
+        stored = [column for dummies in self.dummies if dummies.name in inputs for column in dummies.columns]
+        return [theirs for theirs, ours in self.arguments.items() if ours in inputs or ours in stored]
+
+    def holds_columns(self, queries: Rows) -> bool:
+        """Whether the model gets columns that are not inputs, and so keep each query's values."""
+        idle = {
+            self.prediction,
+            *self.groups,
+            *(name for dummies in self.dummies for name in dummies.columns),
+        }
+        return not idle.issuperset(queries.columns)
 
 
 def row_weights(reference: pd.DataFrame, name: str | None, key: str) -> Floats:

@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from lime_cli.analyses.portfolio.effects import Contributions
 from lime_cli.errors import DataError, listing
-from lime_cli.output.contributions import Contributions
 from lime_cli.output.folder import FinishedRun
 from lime_cli.output.layout import headed
 from lime_cli.output.text import number
 from lime_cli.rows import Bools, Floats, Ints, Objects
-from lime_cli.tables import COMPARISON, ESTIMATES, FIDELITY
+from lime_cli.tables import COMPARISON, ESTIMATES
 
 # A sign counts where, in both runs, the input has this share of the leading one. Below it lies noise.
 _CLEAR_SHARE = 0.1
@@ -31,13 +31,13 @@ class Comparison:
         first.require_queries()
         second.require_queries()
         _check_alike(first, second)
-        fidelities = [run.table(FIDELITY.name) for run in (first, second)]
+        fidelities = [run.table(run.scores_table) for run in (first, second)]
         places = _keys(second, fidelities[1], first).get_indexer(_keys(first, fidelities[0], first))
         shared = np.flatnonzero(places >= 0), places[places >= 0]
         if not len(shared[0]):
             raise DataError(_why_nothing_is_shared(first, second))
         self.notes = list(_notes(first, second))
-        self.has_one_method = _method(first) == _method(second)
+        self.has_one_method = _method(first) == _method(second) and first.has(ESTIMATES.name)
         self._unshared = [len(fidelity) - len(shared[0]) for fidelity in fidelities]
         self._cases = [fidelity.iloc[rows] for fidelity, rows in zip(fidelities, shared, strict=True)]
         self._shares_inputs = first.record["kind"] != "image"  # each image has regions of its own
@@ -49,7 +49,7 @@ class Comparison:
     def _read(self, run: FinishedRun, shared: Ints, count: int) -> _Effects:
         numbers, start, parts = np.full(count, -1), 0, []
         numbers[shared] = np.arange(len(shared))
-        for estimates in run.chunks(ESTIMATES.name):
+        for estimates in run.chunks(ESTIMATES.name) if run.has(ESTIMATES.name) else [ESTIMATES.frame()]:
             found = Contributions.of(estimates, run.record["kind"] != "table")
             codes = [self._names.setdefault(level or name, len(self._names)) for name, level in found.names]
             cases, inputs = numbers[start + found.cases], np.array(codes, int)[found.inputs]
@@ -178,6 +178,8 @@ def _keys(run: FinishedRun, fidelity: pd.DataFrame, first: FinishedRun) -> pd.Mu
 
 
 def _method(run: FinishedRun) -> str:
+    if not run.has(ESTIMATES.name):
+        return "reasons' effect"
     is_narrowed = run.record["formatVersion"] == 1 and run.record["spec"].get("exponentialKernel") == "auto"
     return (
         f"{run.contributions} at its own width"

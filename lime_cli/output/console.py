@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from lime_cli.output import answers
 from lime_cli.output.layout import bullets, headed, heading
 from lime_cli.output.shading import shaded_line
 from lime_cli.output.text import number, printable
-from lime_cli.tables import ESTIMATES, FIDELITY, INFORMATION, OUT_OF_RANGE, REGIONS, SWEEP, TEXTS
+from lime_cli.tables import ESTIMATES, FIDELITY, INFORMATION, OUT_OF_RANGE, PREDICTIONS, REGIONS, SWEEP, TEXTS
 
 Tables = Mapping[str, pd.DataFrame]
 # Past this many queries the console gives a summary instead.
@@ -21,6 +21,8 @@ _MOST_PARTS = 15
 
 
 def information(tables: Tables) -> str:
+    if INFORMATION.name not in tables:
+        return ""
     settings = readable(dict(tables[INFORMATION.name].itertuples(index=False)))
     return headed(INFORMATION.title, INFORMATION.of(settings.items()))
 
@@ -33,8 +35,12 @@ def readable(settings: Mapping[str, str]) -> dict[str, str]:
 
 def explanations(tables: Tables) -> str:
     """Explainer Information, then the tables of each query and target."""
-    cases = tables[FIDELITY.name][["QueryID", "Target"]].itertuples(index=False)
-    return "\n\n".join([information(tables), *(part for case in cases for part in _case(tables, *case))])
+    cases = tables[FIDELITY.name if FIDELITY.name in tables else PREDICTIONS.name][
+        ["QueryID", "Target"]
+    ].itertuples(index=False)
+    return "\n\n".join(
+        filter(None, [information(tables), *(part for case in cases for part in _case(tables, *case))])
+    )
 
 
 def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
@@ -44,14 +50,24 @@ def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
             columns=["QueryID", "Target"]
         )
 
+    case = f"query {query}, target {target}"
+    if FIDELITY.name in tables:
+        yield from _surrogate(tables, rows, query, case)
+    else:
+        yield headed(f"{PREDICTIONS.title}: {case}", rows(PREDICTIONS.name).drop(columns="Flags"))
+        yield bullets(flags.sentences(rows(PREDICTIONS.name)["Flags"].iloc[0]))
+    yield from answers.for_query(tables, rows, case)
+
+
+def _surrogate(tables: Tables, rows: Callable[[str], pd.DataFrame], query: str, case: str) -> Iterator[str]:
     def titled(title: str, frame: pd.DataFrame) -> str:
-        return headed(f"{title}: query {query}, target {target}", frame)
+        return headed(f"{title}: {case}", frame)
 
     estimates, fidelity = rows(ESTIMATES.name), rows(FIDELITY.name)
     shown = leading_terms(estimates)
     if TEXTS.name in tables:
         text = tables[TEXTS.name][tables[TEXTS.name]["QueryID"] == query]
-        yield f"{printable(f'Text: query {query}, target {target}')}\n\n{shaded_line(text, estimates)}"
+        yield f"{printable(f'Text: {case}')}\n\n{shaded_line(text, estimates)}"
         shown = _leading_parts(estimates)
     elif REGIONS.name in tables:
         boxes = tables[REGIONS.name][tables[REGIONS.name]["QueryID"] == query].drop(columns="QueryID")
@@ -69,7 +85,6 @@ def _case(tables: Tables, query: str, target: str) -> Iterator[str]:
         yield titled(SWEEP.title, _by_width(rows(SWEEP.name)))
     if OUT_OF_RANGE.name in tables and len(outside := rows(OUT_OF_RANGE.name)):
         yield titled(OUT_OF_RANGE.title, outside)
-    yield from answers.for_query(tables, rows, f"query {query}, target {target}")
 
 
 def leading_terms(estimates: pd.DataFrame) -> pd.DataFrame:

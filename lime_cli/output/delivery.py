@@ -6,14 +6,14 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from lime_cli.gates import Verdict
+from lime_cli.analyses.portfolio.gates import Verdict
 from lime_cli.output import cells, junit
 from lime_cli.output.files import TableFiles
 from lime_cli.output.folder import WITHHELD, FinishedRun, Record, sha256
 from lime_cli.output.pictures import REPORT, check_libraries, write_pictures
 from lime_cli.output.publication import OutputFolder, writing
 from lime_cli.output.record import split_spec
-from lime_cli.plan import RunPlan
+from lime_cli.spec.plan import RunPlan
 
 
 def check_output(plan: RunPlan) -> None:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from lime_cli.errors import OutputError, UsageError, listing
 from lime_cli.output import cells
-from lime_cli.tables import FIDELITY
+from lime_cli.tables import FIDELITY, PREDICTIONS
 
 RECORD = "run.json"
 WITHHELD = "withheld.json"  # the parts of the spec that may name customers
@@ -50,12 +50,17 @@ class FinishedRun:
     def has(self, name: str) -> bool:
         return name in self.record["tables"]
 
+    @property
+    def scores_table(self) -> str:
+        """The name of the table that has each query's `ModelPrediction` and `Flags`."""
+        return PREDICTIONS.name if self.has(PREDICTIONS.name) else FIDELITY.name
+
     def require_queries(self) -> None:
-        if not self.has(FIDELITY.name):
+        if not self.has(self.scores_table):
             raise UsageError(f"the run in {self.dir} has only partial dependence; name a run that has data")
 
     def no_such_query(self, ids: Collection[str]) -> UsageError:
-        examples = next(self.chunks(FIDELITY.name), FIDELITY.frame())["QueryID"].unique()[:3]
+        examples = next(self.chunks(self.scores_table), FIDELITY.frame())["QueryID"].unique()[:3]
         return UsageError(
             f"the run in {self.dir} has no query {listing(ids)}. "
             f"Give ids as they stand in the QueryID column, such as {listing(examples)}"

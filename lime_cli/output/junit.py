@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree as Xml
 
+from lime_cli.analyses.portfolio.gates import Verdict
 from lime_cli.errors import OutputError
-from lime_cli.gates import Verdict
 from lime_cli.output.text import printable
 
 _SIGNATURE = re.compile(rb'\Z|<\?xml [^>]*>\s*<testsuites name="lime-cli"')

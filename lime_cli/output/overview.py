@@ -6,28 +6,28 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from lime_cli.analyses.portfolio.summary import SUMMARY_TABLES
 from lime_cli.models.foreign import for_logs
 from lime_cli.output import answers, console
 from lime_cli.output.folder import Record
 from lime_cli.output.layout import bullets, headed, more
-from lime_cli.output.summary.gathering import SUMMARY_TABLES
-from lime_cli.tables import FIDELITY, FIDELITY_SUMMARY, INFORMATION, REJECTED
+from lime_cli.tables import FIDELITY, PREDICTIONS, REJECTED
 
 _MOST_ROWS = 20
 
 
 def overview(tables: console.Tables, record: Record) -> str:
     rows, parts = record["rows"], []
-    if FIDELITY.name in tables:
+    if FIDELITY.name in tables or PREDICTIONS.name in tables:
         parts.append(few_queries(tables))
-    elif INFORMATION.name in tables:
+    elif REJECTED.name in tables:
         # This is what a nightly job logs, and the model's own words may quote a row.
         rejected = tables[REJECTED.name]
         rejected = rejected.assign(Cause=list(map(for_logs, rejected["Cause"])))
-        parts += [console.information(tables), *_summary(tables), _rejections(rejected)]
+        parts += [console.information(tables), *_summary(tables, record), _rejections(rejected)]
         parts.append(more(rows["rejected"] - len(rejected), REJECTED.name))
     parts.append(answers.dependence(tables))
-    if INFORMATION.name in tables and rows["read"] != 1:
+    if REJECTED.name in tables and rows["read"] != 1:
         parts.append(
             "Of {read:,} rows, {explained:,} were explained and {rejected:,} rejected.".format(**rows)
         )
@@ -43,8 +43,8 @@ def _rejections(rejected: pd.DataFrame) -> str:
     return causes and f"{REJECTED.title}\n\n{causes}"
 
 
-def _summary(tables: console.Tables) -> Iterator[str]:
-    for target in tables[FIDELITY_SUMMARY.name]["Target"].unique():
+def _summary(tables: console.Tables, record: Record) -> Iterator[str]:
+    for target in record["targets"]:
         for summary in SUMMARY_TABLES:
             frame = tables.get(summary.name, summary.frame())
             if len(frame := frame[frame["Target"] == target]):

@@ -4,36 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import platform
-import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from lime_cli.data.queries import QueryFile
 from lime_cli.data.sources.readers import fingerprint
-from lime_cli.gates import Verdict
-from lime_cli.job import Job
-from lime_cli.job.opening import Opened
+from lime_cli.explainer.explainer import Explainer
 from lime_cli.output.folder import FORMAT, FORMAT_VERSION, Record, sha256
-from lime_cli.plan import RunPlan
+from lime_cli.spec.plan import RunPlan
+from lime_cli.version import loaded_versions
 
 # Keys of a spec that may hold customers' values. They go to this file, beside the tables.
 _PRIVATE_KEYS = (("data", "where"), ("output", "queries"))
-# The libraries whose arithmetic can reach a result, by the name of their module.
-_LIBRARIES = {
-    "lime_cli": "lime-cli",
-    "sklearn": "scikit-learn",
-    "skimage": "scikit-image",
-    "PIL": "pillow",
-    **{name: name for name in ("numpy", "pandas", "scipy", "numba", "treelite", "xgboost", "lightgbm")},
-    **{name: name for name in ("catboost", "statsmodels", "onnxruntime", "torch", "tensorflow")},
-}
-
-
-def loaded_versions() -> dict[str, str]:
-    versions = {
-        name: getattr(sys.modules.get(module), "__version__", "") for module, name in _LIBRARIES.items()
-    }
-    return {name: str(version) for name, version in sorted(versions.items()) if version}
 
 
 def data_hashes(plan: RunPlan) -> dict[str, str]:
@@ -41,14 +23,14 @@ def data_hashes(plan: RunPlan) -> dict[str, str]:
     return {name: fingerprint(source) for name, source in sources.items() if source}
 
 
-def image_hashes(opened: Opened) -> dict[str, str]:
+def image_hashes(explainer: Explainer, queries: QueryFile | None) -> dict[str, str]:
     """One hash over the image files that the queries name, if they name any."""
-    blueprint, digest = opened.job.blueprint, hashlib.sha256()
-    if not (blueprint.images and opened.queries):
+    digest = hashlib.sha256()
+    if not (explainer.images and queries):
         return {}
-    (column,) = blueprint.profile.groups
-    for name in (name for chunk in opened.queries.chunks(1000) for name in chunk.frame[column]):
-        path = blueprint.images.folder / str(name).strip()
+    (column,) = explainer.profile.groups
+    for name in (name for chunk in queries.chunks(1000) for name in chunk.frame[column]):
+        path = explainer.images.folder / str(name).strip()
         with suppress(OSError, ValueError):  # its row will be rejected
             digest.update(sha256(path).encode() if path.is_file() else b"")
         digest.update(b",")
@@ -72,30 +54,20 @@ def split_spec(plan: RunPlan) -> tuple[dict[str, Any], dict[str, Any]]:
     return spec, private
 
 
-def provenance(job: Job, hashes: dict[str, str]) -> Record:
+def provenance(explainer: Explainer, hashes: dict[str, str]) -> Record:
     """The part of the record that is known before any query is explained."""
-    spec, private = split_spec(job.plan)
-    (scorer, reason), blueprint = job.scoring, job.blueprint
-    outputs = dict(enumerate(blueprint.outputs))
+    spec, private = split_spec(explainer.plan)
+    outputs = dict(enumerate(explainer.outputs))
     return {
         "format": FORMAT,
         "formatVersion": FORMAT_VERSION,
         "spec": spec,
         "withheld": [f"{section}.{key}" for section, keys in private.items() for key in keys],
-        "hashes": {**blueprint.stored.hashes, **hashes},
+        "hashes": {**explainer.stored.hashes, **hashes},
         "versions": {"python": platform.python_version(), **loaded_versions()},
         "platform": f"{platform.system()} {platform.machine()}",
-        "model": job.model.description,
-        "kind": job.plan.spec.kind,
-        "targets": {label: outputs.get(place, label) for place, label in blueprint.targets.items()},
-        "scoring": {"path": scorer.path, "reason": reason},
-    }
-
-
-def verdicts_entry(verdicts: Sequence[Verdict]) -> Record:
-    """Without the ids of the worst queries, which may identify people."""
-    fields = ("gate", "limit", "passed", "failing", "total", "finding")
-    return {
-        "passed": all(verdict.passed for verdict in verdicts),
-        "verdicts": [{name: getattr(verdict, name) for name in fields} for verdict in verdicts],
+        "model": explainer.context.model.description,
+        "kind": explainer.plan.spec.kind,
+        "targets": {label: outputs.get(place, label) for place, label in explainer.targets.items()},
+        "scoring": explainer.prepare(),
     }

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lime_cli.analyses.lime.sampling.words import split_words
 from lime_cli.errors import import_extra
-from lime_cli.lime.words import split_words
 from lime_cli.output.text import number, printable
 from lime_cli.rows import Floats, Ints
 from lime_cli.tables import OTHER_LEVEL, region_level

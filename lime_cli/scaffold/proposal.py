@@ -11,15 +11,15 @@ import pandas as pd
 
 from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
-from lime_cli.job import open_job
+from lime_cli.explainer.explainer import Explainer
 from lime_cli.models.loading import read_model
 from lime_cli.models.scorer import find_outputs
-from lime_cli.plan import RunPlan, make_plan
 from lime_cli.rows import Rows
 from lime_cli.scaffold.columns import in_likeliest_order, is_prose, needs_of, spellings, unnamed_columns
 from lime_cli.scaffold.groups import input_groups
 from lime_cli.scaffold.ids import find_id
 from lime_cli.spec.base import matches
+from lime_cli.spec.plan import RunPlan, make_plan
 from lime_cli.spec.sources import QuerySource
 from lime_cli.spec.writer import Entry, to_yaml
 
@@ -41,7 +41,7 @@ def propose_spec(files: Mapping[str, Any], overrides: Sequence[str] = ()) -> str
     try:
         proposal = _Proposal(plan)
         entries = _with_stated(proposal.entries(), plan.resolved())
-        open_job(make_plan({entry.key: entry.value for entry in entries if entry.active}))
+        Explainer.for_run(make_plan({entry.key: entry.value for entry in entries if entry.active}))
     except DataError as error:
         if "`" not in str(error):  # it names no key
             raise

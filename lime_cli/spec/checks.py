@@ -11,6 +11,10 @@ Faults = Iterator[tuple[str, str]]  # a dotted key, and what is wrong there
 Check = Callable[[Spec], Faults]
 _CHECKS: list[tuple[Check, tuple[str, ...]]] = []
 _DEFAULTS = {name: field.default for name, field in Spec.model_fields.items()}
+_OF_THE_SURROGATE = (
+    "exponential_kernel mixed_distance_weight sampling selection min_effects max_effects include_missing "
+    "representation diagnostics"
+)
 
 
 def conflicts(spec: Spec, unsure: set[str]) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -43,9 +47,20 @@ def _something_to_explain(spec: Spec) -> Faults:
     if spec.data is None and spec.partial_dependence is None:
         yield "data", "data is required: the file that holds the rows to explain"
     elif spec.data is None:
-        fields = "exponential_kernel mixed_distance_weight sampling selection min_effects max_effects"
-        fields += " include_missing impute representation diagnostics what_if reasons gates"
-        yield from _idle(spec, fields, "without data")
+        yield from _idle(spec, f"{_OF_THE_SURROGATE} surrogate impute what_if reasons gates", "without data")
+
+
+@_reads("surrogate", "gates")
+def _without_surrogate(spec: Spec) -> Faults:
+    if spec.surrogate or spec.data is None:
+        return
+    if spec.kind != "table":
+        yield "surrogate", f"only the surrogate explains {spec.kind}; remove surrogate"
+    yield from _idle(spec, _OF_THE_SURROGATE, "with surrogate: false")
+    given = spec.gates.model_dump(by_alias=True)
+    for gate in ("minRSquare", "maxRMSE", "maxProbeRMSE", "maxPredictionError"):
+        if given[gate] is not None:
+            yield f"gates.{gate}", f"{gate} has no effect with surrogate: false; remove it"
 
 
 @_reads("referenceData", "input")

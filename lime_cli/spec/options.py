@@ -9,8 +9,9 @@ from pydantic import Field
 from lime_cli.spec import limits
 from lime_cli.spec.base import Name, Section, Some
 from lime_cli.spec.effects import PartialDependence, Reasons, WhatIf
+from lime_cli.spec.gates import Gates
 from lime_cli.spec.model import ModelSource
-from lime_cli.spec.outputs import Gates, Output
+from lime_cli.spec.outputs import Output
 from lime_cli.spec.parts import ImageOptions
 from lime_cli.spec.sources import QuerySource, Source
 
@@ -61,6 +62,8 @@ class Spec(Section):
     """Class labels or their SAS names (`P_BAD1`), required for a classifier; else names of outputs."""
     input: Some[InputGroup] = Field(default_factory=list)
     """The inputs to explain. By default the model's columns: numbers interval, the rest nominal."""
+    surrogate: bool = True
+    """Whether to fit LIME's surrogate. `false` runs only the other analyses."""
     sample_size: Annotated[int, Field(ge=10, le=limits.SAMPLE_SIZE)] = 5000
     """Generated observations for each query. With `sampling: reference`, if given, the most rows to use."""
     seed: Annotated[int, Field(ge=-(2**63), lt=2**64)] = 1

@@ -11,15 +11,15 @@ import warnings
 import joblib
 import numpy as np
 import pandas as pd
+from lime_cli.job import open_job
 from sklearn.inspection import partial_dependence
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 import lime_cli
-from lime_cli.effects.background import across, mix
-from lime_cli.job import open_job
-from lime_cli.plan import make_plan
+from lime_cli.analyses.background import across, mix
 from lime_cli.rows import Rows
+from lime_cli.spec.plan import make_plan
 from tests.benchmarks.models import MODELS, load, model_path
 
 BACKGROUND_ROWS = 100  # shap's default

@@ -17,7 +17,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import lime_cli
 from tests.benchmarks.measure import print_table
 from tests.benchmarks.models import CACHE, data_path, fit_pipeline, load
-from tests.benchmarks.peer import Peer
+from tests.peer import Peer
 
 QUERIES = 30
 # For a class, and for an amount.

@@ -15,7 +15,7 @@ import yaml
 from tabulate import tabulate
 
 from tests.benchmarks.models import CACHE, DATA_SETS, data_path, load, model_path
-from tests.benchmarks.peer import Peer
+from tests.peer import Peer
 
 COMMAND = Path(sys.executable).with_name("lime-cli")
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}

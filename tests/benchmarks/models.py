@@ -1,17 +1,14 @@
 """The data sets and the five pipelines that the benchmarks share."""
 
 import os
-import warnings
 from pathlib import Path
 
 import joblib
 import pandas as pd
-from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from tests.pipelines import fit_pipeline
 
 CACHE = Path(__file__).parents[2] / "build" / "benchmarks"
 # File, target column, and the class to explain.
@@ -44,19 +41,6 @@ def estimator(model):
         "forest": RandomForestClassifier(100, random_state=0),
         "histogram": HistGradientBoostingClassifier(early_stopping=False, random_state=0),
     }[model]
-
-
-def fit_pipeline(final_step, inputs, target):
-    """Impute, scale and one-hot encode, then the given estimator."""
-    numeric = list(inputs.select_dtypes("number"))
-    nominal = [name for name in inputs if name not in numeric]
-    scale = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
-    encode = make_pipeline(
-        SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    )
-    prepare = ColumnTransformer([("interval", scale, numeric), ("nominal", encode, nominal)])
-    with warnings.catch_warnings(action="ignore"):
-        return make_pipeline(prepare, final_step).fit(inputs, target)
 
 
 def model_path(data_set, model):

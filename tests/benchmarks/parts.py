@@ -15,8 +15,8 @@ from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 import lime_cli
-from tests.parts import real
-from tests.parts.real import Timed
+from tests.analyses.parts import real
+from tests.analyses.parts.real import Timed
 
 TEXT_SAMPLES, IMAGE_SAMPLES = 5000, 1000  # lime's defaults
 HEADINGS = [

@@ -9,7 +9,7 @@ import pandas as pd
 import lime_cli
 from tests.benchmarks.measure import Case, geometric_mean, print_table
 from tests.benchmarks.models import DATA_SETS, MODELS
-from tests.benchmarks.peer import Peer
+from tests.peer import Peer
 
 VERY_LARGE = {"sampleSize": 2**19, "seed": 10**6}
 SMALLER_SIZES = (500, 750, 1000, 1500, 2000, 3000, 5000)

@@ -9,7 +9,7 @@ from tests.benchmarks.speed import function_case
 
 def _lime_script(case, count):
     arguments = case.model, case.reference, "BAD", case.queries(count), CACHE / "lime.csv"
-    return run_process(sys.executable, "-m", "tests.benchmarks.peer", *arguments)[0]
+    return run_process(sys.executable, "-m", "tests.peer", *arguments)[0]
 
 
 def one_query():

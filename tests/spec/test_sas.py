@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lime_cli.errors import SpecError
-from lime_cli.plan import make_plan
+from lime_cli.spec.plan import make_plan
 from lime_cli.spec.sas import import_program
 from lime_cli.spec.writer import Entry, to_yaml
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lime_cli.errors import SpecError
-from lime_cli.plan import make_plan
 from lime_cli.spec.options import Spec
+from lime_cli.spec.plan import make_plan
 from lime_cli.spec.schema import json_schema, option_reference
 from lime_cli.spec.shapes import Shape
 

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import pandas as pd
 
 from lime_cli import tables
-from lime_cli.lime.kernel import STEP, narrowed
+from lime_cli.analyses.lime.sampling.kernel import STEP, narrowed
 from lime_cli.output.folder import FinishedRun
 from lime_cli.output.plots import bars, batch, dependence, heat, parts, sweep, what_if
 from lime_cli.output.plots.canvas import Canvas, Chart

@@ -9,7 +9,7 @@ from pathlib import PureWindowsPath
 import pandas as pd
 
 from lime_cli import tables
-from lime_cli.gates import headline
+from lime_cli.analyses.portfolio.gates import headline
 from lime_cli.output.folder import FinishedRun, Record
 from lime_cli.output.layout import heading
 from lime_cli.output.plots.gallery import Gallery

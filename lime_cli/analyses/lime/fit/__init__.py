@@ -1,0 +1,1 @@
+"""One surrogate fit for every kind of neighbourhood."""

@@ -1,0 +1,1 @@
+"""Neighbourhoods of a table's row, a text and an image."""

@@ -1,0 +1,1 @@
+"""What is said of all the queries together: summaries and gates, gathered chunk by chunk."""

@@ -1,0 +1,1 @@
+"""Shapley shares of each score, and the reasons that follow from them."""

@@ -1,0 +1,174 @@
+"""The reference rows that a query's score is compared with, and what the model makes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.analyses.background import Sample, draw, mix, refused_when_missing, scores_where_possible
+from lime_cli.analyses.context import Context
+from lime_cli.data.inputs import Interval
+from lime_cli.errors import DataError, ModelError
+from lime_cli.rows import Codes, Column, Floats, Ints, Numbers, Rows
+from lime_cli.spec.effects import Cutoff
+
+# Main effects are measured at some values of each input, on some rows. More inputs leave fewer draws to a
+# query, so they get more rows here, and fewer values.
+_GRID_POINTS, _POINTS_IN_ALL = (12, 48), 1400
+_ANCHORS, _INPUTS_PER_ANCHOR = (4, 16), 4
+_INPUTS_PER_CALL = 16
+
+
+class Baseline:
+    """The legal reference rows that the model accepts. Columns that are not inputs are *held*."""
+
+    def __init__(self, context: Context, cutoff: Cutoff | None, query: Rows) -> None:
+        """Any query will do: it only lends the columns that the reference data lacks."""
+        self.context = context
+        self.refused = refused_when_missing(context, query)
+        self.sample = _usable(context, self.refused)
+        # (rows, targets), or None if the model needs a column that only the queries have.
+        self.scores: Floats | None = None
+        try:
+            scores = scores_where_possible(context, self.sample.rows)
+        except ModelError:
+            if cutoff or set(query.columns) <= set(context.reference):
+                raise
+        else:
+            kept = np.flatnonzero(~np.isnan(scores[:, 0]))
+            kept = (
+                kept[_near(context, cutoff, scores[kept, 0], self.sample.weights[kept])] if cutoff else kept
+            )
+            self.sample, self.scores = self.sample.take(kept), scores[kept]
+        if cutoff is None:
+            self.refused &= set(context.listed)
+        self.shares = self.sample.weights / self.sample.weights.sum()
+        self.columns = {name: self.sample.rows.columns[name] for name in context.listed}
+
+    def mean(self, values: Floats) -> Floats:
+        """Over the rows, which lie along the first axis. One target's digits never depend on another's."""
+        return np.asarray((np.ascontiguousarray(values.T) * self.shares).sum(axis=-1).T)
+
+    @cached_property
+    def moments(self) -> tuple[Floats, Floats]:
+        """The mean and the standard deviation of the scores."""
+        assert self.scores is not None
+        mean = self.mean(self.scores)
+        return mean, np.sqrt(self.mean((self.scores - mean) ** 2))
+
+    @cached_property
+    def kinds(self) -> Ints:
+        """A number for each row, which rows with the same inputs share, in order of first appearance."""
+        hashes = pd.util.hash_pandas_object(self.sample.frame[list(self.columns)], index=False)
+        return np.asarray(pd.factorize(hashes)[0])
+
+    @cached_property
+    def extremes(self) -> Floats:
+        assert self.scores is not None
+        return np.asarray(np.abs(self.scores).max(axis=0))
+
+    def main_effect(self, name: str) -> Floats:
+        """Roughly what each row's value of an input adds to its score, with a mean of 0: (rows, targets).
+
+        It only takes noise out of sampled shares, so it needs no accuracy. For a linear model it is exact.
+        """
+        column = self.columns[name]
+        if name not in self._curves:
+            return np.zeros((len(self.shares), len(self.context.targets)))
+        grid, curve = self._curves[name]
+        if isinstance(column, Codes):
+            by_level = np.tile(np.median(curve, axis=0), (len(column.levels), 1))
+            by_level[grid] = curve
+            effects = by_level[column.codes[:, 0]]
+        else:
+            values, is_known = column.values[:, 0], ~np.isnan(grid)
+            effects = np.tile(curve[-1], (len(values), 1))  # that of a missing value, if there is any
+            for target in range(curve.shape[1] * bool(is_known.any())):
+                along = np.interp(values, grid[is_known], curve[is_known, target])
+                np.copyto(effects[:, target], along, where=~np.isnan(values))
+        return np.asarray(effects - self.mean(effects))
+
+    @cached_property
+    def _curves(self) -> dict[str, tuple[np.ndarray, Floats]]:
+        """Each input's partial dependence on a few rows, where the model can give it."""
+        if self.scores is None:
+            return {}
+        points = int(np.clip(_POINTS_IN_ALL // len(self.columns), *_GRID_POINTS))
+        grids = {name: _grid(column, self.shares, points) for name, column in self.columns.items()}
+        count = int(np.clip(len(grids) // _INPUTS_PER_ANCHOR, *_ANCHORS))
+        anchors = self.sample.rows.take(draw(self.shares, count, self.context.generator("anchors")))
+        names = [item.name for item in self.context.inputs]
+        try:
+            return {
+                name: (grids[name], curve)
+                for start in range(0, len(names), _INPUTS_PER_CALL)
+                for name, curve in self._along(
+                    anchors, {n: grids[n] for n in names[start:][:_INPUTS_PER_CALL]}
+                )
+            }
+        except ModelError:
+            return {}
+
+    def _along(self, anchors: Rows, grids: dict[str, np.ndarray]) -> Iterator[tuple[str, Floats]]:
+        owners = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids.values()])
+        varied = {}
+        for place, (name, grid) in enumerate(grids.items()):
+            own, points = anchors.columns[name], np.zeros((1, len(owners)), grid.dtype)
+            points[0, owners == place] = grid
+            other = Codes(points, own.levels) if isinstance(own, Codes) else Numbers(points)
+            varied[name] = mix(owners[None] != place, own, other)
+        curves = self.context.predict(anchors.vary(len(owners), varied)).mean(axis=0)
+        for place, name in enumerate(grids):
+            curve = curves[owners == place]
+            yield name, curve - curve[0]  # exactly 0 for an input without effect
+
+
+def _grid(column: Column, shares: Floats, points: int) -> np.ndarray:
+    """The commonest levels' codes; or numbers that occur, from the least to the most, and last any NaN."""
+    if isinstance(column, Codes):
+        masses = np.bincount(column.codes[:, 0], shares)
+        return np.argsort(-masses, kind="stable")[: min(points, np.count_nonzero(masses))]
+    is_known = ~np.isnan(column.values[:, 0])
+    grid, places = np.unique(column.values[is_known, 0], return_inverse=True)
+    if len(grid) > points:
+        # Half of the way along the grid is measured in rows, and half in the input's own unit.
+        masses = np.bincount(places, shares[is_known])
+        way = (masses.cumsum() - masses / 2) / masses.sum() + (grid - grid[0]) / (grid[-1] - grid[0])
+        marks = np.linspace(way[0], way[-1], points)
+        grid = np.unique(grid[np.interp(marks, way, np.arange(len(grid))).round().astype(int)])
+    return grid if is_known.all() else np.append(grid, np.nan)
+
+
+def _usable(context: Context, refused: frozenset[str]) -> Sample:
+    """The rows within the stated bounds that lack nothing the model needs. If there is none, all, mended."""
+    frame = context.reference
+    mended = {
+        item.name: item.legal(frame[item.name].to_numpy())
+        for item in context.inputs
+        if isinstance(item, Interval) and (item.integer or np.isfinite([item.min, item.max]).any())
+    }
+    is_usable = frame[sorted(refused)].notna().all(axis=1).to_numpy(copy=True)
+    for name, values in mended.items():
+        is_usable &= np.isnan(values) | (values == frame[name].to_numpy())
+    if is_usable.any():
+        return Sample(frame, context.frequencies, context.weights).take(np.flatnonzero(is_usable))
+    frame = frame.assign(**mended)
+    filled: dict[str, pd.Series] = {name: frame[name].ffill().bfill() for name in refused}
+    if any(values.isna().any() for values in filled.values()):
+        raise DataError("The reference data has no value in a column that the model needs; fill it in")
+    return Sample(frame.assign(**filled), context.frequencies, context.weights)
+
+
+def _near(context: Context, cutoff: Cutoff, scores: Floats, weights: Floats) -> Ints:
+    """The nearest share of the rows, and any that are just as near as the last of them."""
+    if not scores.min() <= cutoff.cutoff <= scores.max():
+        message = f"the reference rows score from {scores.min():.4g} to {scores.max():.4g}"
+        raise context.plan.refuse("reasons.baseline", f"{message}; choose a cutoff in that range")
+    distances = np.abs(scores - cutoff.cutoff)
+    order = np.argsort(distances)
+    covered = np.cumsum(weights[order])
+    reach = distances[order[np.searchsorted(covered, cutoff.share * covered[-1] * (1 - 1e-12))]]
+    return np.flatnonzero(distances <= reach + 1e-12 * np.abs(scores).max())

@@ -1,0 +1,181 @@
+"""Shapley shares of the gap between each query's score and a baseline: for contributions and for reasons."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from lime_cli.analyses.background import across
+from lime_cli.analyses.base import Batch
+from lime_cli.analyses.context import Context, ExactShares
+from lime_cli.analyses.shapley.baseline import Baseline
+from lime_cli.analyses.shapley.orderings import Orderings
+from lime_cli.analyses.shapley.ranking import Effects, Ranking
+from lime_cli.errors import DataError, LimeError, ModelError
+from lime_cli.rows import Bools, Floats, Ints, Rows
+from lime_cli.spec.effects import Cutoff, Reasons
+
+# Without reasons there is one round, which scores a share of `sampleSize`: the larger one, where there are so
+# many players that the smaller buys too few draws.
+_SHARES_OF_SAMPLE, _ENOUGH_DRAWS, _FEWEST_DRAWS = (0.45, 0.73), 48, 8
+# The draws of each round for reasons. All queries get the first; those whose list of reasons is in doubt,
+# the second; those whose first reason is still in doubt, the third.
+_ROUNDS = (256, 768, 3072)
+# Among many players, the later rounds measure only a query's reasons and this many that come next.
+_RUNNERS_UP = 6
+# For reasons, a baseline of at most this many rows is scored again for a query whose held columns matter.
+_MOST_ROWS_FOR_EACH_QUERY = 10_000
+_CELLS_PER_BATCH = 4_000_000
+_ROUNDING, _SINGLE_ROUNDING = 1e-13, 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """Arrays are (queries, targets), and effects have the players along a third axis."""
+
+    names: Sequence[str]
+    effects: Effects
+    baseline: Floats
+    score_spread: Floats  # the standard deviation of the baseline's scores
+    is_clipped: Bools
+    orderings: Ints  # how many were sampled for each query: 0 if its shares are exact
+
+
+class Shapley:
+    """`players` names the inputs that move together. With `reasons`, it samples until ranks are clear."""
+
+    def __init__(
+        self, context: Context, players: Mapping[str, Sequence[str]], reasons: Reasons | None
+    ) -> None:
+        self.context, self._names, self._players = context, list(players), list(players.values())
+        self._reasons, steps = reasons, 2 * max(len(players) - 1, 1)
+        least, most = (int(share * context.spec.sample_size) // max(steps, 4) for share in _SHARES_OF_SAMPLE)
+        plain = max(least, min(most, _ENOUGH_DRAWS), _FEWEST_DRAWS)
+        self._counts: Sequence[int] = (plain,)
+        self._contenders = len(context.targets) * (reasons.count + _RUNNERS_UP) if reasons else 0
+        if reasons:
+            self._counts = (reasons.orderings,) if reasons.orderings else _ROUNDS
+        self.rows_per_query = steps * self._counts[0] + min(steps, 4 * self._contenders) * sum(
+            self._counts[1:2]
+        )
+        cells = len(context.targets) * len(players) * max(len(players), *self._counts)
+        self.batch_size = int(np.clip(_CELLS_PER_BATCH // cells, 1, 256))
+        self._baseline: Baseline | None = None
+        self._rounds: dict[int, Orderings] = {}
+        self._done: WeakKeyDictionary[Batch, Shares] = WeakKeyDictionary()
+
+    def baseline(self, queries: Rows) -> Baseline:
+        if self._baseline is None:
+            cutoff = self._reasons and self._reasons.baseline
+            try:
+                self._baseline = Baseline(
+                    self.context, cutoff if isinstance(cutoff, Cutoff) else None, queries.take(slice(1))
+                )
+            except (ModelError, DataError) as error:  # no query is at fault, so the run stops
+                message = "Contributions need the scores of the reference rows; correct those rows"
+                raise LimeError(f"{message}, or leave them out. {error}") from error
+        return self._baseline
+
+    def shares(self, batch: Batch) -> Shares:
+        """Worked out once for a batch, however many analyses ask."""
+        if batch not in self._done:
+            baseline = self.baseline(batch.rows)
+            try:
+                self._done[batch] = self._exactly(batch, baseline) or self._sample(batch, baseline)
+            except ModelError as error:
+                message = f"Contributions mix the query with reference rows, and that failed. {error}"
+                raise ModelError(message) from error
+        return self._done[batch]
+
+    @cached_property
+    def _exact(self) -> ExactShares | None:
+        baseline = self._baseline
+        if not baseline or baseline.scores is None or (self._reasons and self._reasons.orderings):
+            return None
+        return self.context.exact_shares(baseline.sample.rows, baseline.shares, self._players)
+
+    def _exactly(self, batch: Batch, baseline: Baseline) -> Shares | None:
+        """From the model's trees, where it is their sum."""
+        if not self._exact or (values := self._exact(batch.rows)) is None:
+            return None
+        scores, (mean, spread) = batch.predictions, baseline.moments
+        # Held columns move the baseline. Anything less is the rounding of a model in single precision.
+        means = scores - values.sum(axis=2)
+        means = np.where(np.abs(means - mean) <= _SINGLE_ROUNDING * (spread + np.abs(mean)), mean, means)
+        covariance = np.broadcast_to(0.0, (*values.shape, values.shape[2]))
+        effects = Effects(Effects(values, covariance).adding_up_to(scores - means).values, covariance)
+        is_clipped = self.context.is_clipped(np.maximum(np.abs(scores), baseline.extremes))
+        spreads = np.broadcast_to(spread, scores.shape)
+        return Shares(self._names, effects, means, spreads, is_clipped, np.zeros(len(batch), int))
+
+    def _round(self, baseline: Baseline, turn: int) -> Orderings:
+        if turn not in self._rounds:
+            generator = self.context.generator(f"orderings {turn}")
+            self._rounds[turn] = Orderings(baseline, self._players, self._counts[turn], generator)
+        return self._rounds[turn]
+
+    def _sample(self, batch: Batch, baseline: Baseline) -> Shares:
+        """Round after round for the queries in doubt."""
+        scores, shape = batch.predictions, (*batch.predictions.shape, len(self._players))
+        totals, squares = np.zeros(shape), np.zeros((*shape, shape[2]))
+        counts, extremes = np.zeros((len(batch), 1, shape[2]), int), np.abs(scores)
+        queries, chosen = np.arange(len(batch)), None
+        for turn, count in enumerate(self._counts):
+            orderings, rows = self._round(baseline, turn), batch.rows.take(queries)
+            starts = self._starts(orderings, rows)
+            if turn == 0:
+                means, spreads = self._moments(orderings, rows, starts)
+            gaps = (scores[queries, None] - starts).swapaxes(1, 2)
+            values, covariance, met = orderings.estimate(rows, gaps, chosen)
+            extremes[queries] = np.maximum(extremes[queries], np.maximum(met, np.abs(starts).max(axis=1)))
+            totals[queries] += count * values
+            squares[queries] += count**2 * covariance
+            counts[queries[:, None], 0, np.arange(shape[2]) if chosen is None else chosen] += count
+            pooled = Effects(totals / counts, squares / (counts[..., None] * counts[..., None, :]))
+            effects = pooled.adding_up_to(scores - means).without_rounding(_ROUNDING * extremes)
+            if not self._reasons or turn + 1 == len(self._counts):
+                break
+            ranking = Ranking(effects, self._reasons)
+            first, any_other = ranking.doubts()
+            if not len(queries := np.flatnonzero(first if turn else any_other)):
+                break
+            if 2 * self._contenders < shape[2] - 1:  # a player alone takes two scores instead of one
+                chosen = ranking.leaders(self._contenders)[queries]
+        if baseline.scores is not None:
+            extremes = np.maximum(extremes, baseline.extremes)
+        means = np.where(np.isnan(means), scores - effects.values.sum(axis=2), means)
+        return Shares(
+            self._names, effects, means, spreads, self.context.is_clipped(extremes), counts.max(axis=(1, 2))
+        )
+
+    def _starts(self, orderings: Orderings, queries: Rows) -> Floats:
+        """The score at which each walk starts: (queries or 1, draws, targets)."""
+        scores = orderings.baseline.scores
+        if scores is None or self.context.profile.holds_columns(queries):
+            return orderings.starts(queries)
+        return scores[None, orderings.rows]
+
+    def _moments(self, orderings: Orderings, queries: Rows, starts: Floats) -> tuple[Floats, Floats]:
+        """Each query's baseline, or NaN where only the draws can estimate it; and the spread of scores."""
+        baseline, shape = orderings.baseline, (queries.shape[0], starts.shape[2])
+        if baseline.scores is None:
+            means, spreads = np.full(shape, np.nan), np.ascontiguousarray(starts.swapaxes(1, 2)).std(axis=2)
+        else:
+            mean, spread = baseline.moments
+            # Held columns that change none of the drawn rows' scores, such as an id, are taken to be unused.
+            is_shared = np.isclose(starts, baseline.scores[orderings.rows], rtol=1e-9, atol=0).all(axis=1)
+            means, spreads = (
+                np.where(np.broadcast_to(is_shared, shape), mean, np.nan),
+                np.broadcast_to(spread, shape),
+            )
+        if self._reasons and len(baseline.shares) <= _MOST_ROWS_FOR_EACH_QUERY:
+            everyone = np.arange(len(baseline.shares))
+            for query in np.flatnonzero(np.isnan(means).any(axis=1)):
+                varied = {name: across(column, everyone) for name, column in baseline.columns.items()}
+                rows = queries.take(slice(query, query + 1)).vary(len(everyone), varied)
+                means[query] = baseline.mean(self.context.predict(rows)[0])
+        return means, spreads

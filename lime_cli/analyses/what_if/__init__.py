@@ -1,0 +1,1 @@
+"""Each query's own curves, and the smallest change that reaches a goal."""

@@ -1,0 +1,91 @@
+"""Each query's own ICE curves, through its actual value and score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from lime_cli import flags
+from lime_cli.analyses.background import mix, refused_when_missing
+from lime_cli.analyses.base import Analysis, Batch, cases, spread
+from lime_cli.analyses.context import Context
+from lime_cli.analyses.grids import Grid, labels, numbers, spread_grid
+from lime_cli.data.inputs import Input
+from lime_cli.errors import ModelError
+from lime_cli.rows import Floats, Rows
+from lime_cli.tables import WHAT_IF, Piece
+
+# Inputs whose curves share one call to the model. Each of them needs a full column in it.
+_INPUTS_PER_CALL = 16
+
+
+class WhatIfCurves(Analysis):
+    """Curves that are only for the charts are `optional`: a query is never rejected for their sake."""
+
+    tables = (WHAT_IF.name,)
+
+    def __init__(
+        self, context: Context, inputs: Sequence[Input], points: int, optional: bool = False
+    ) -> None:
+        self.context, self._inputs, self._optional = context, inputs, optional
+        self._spread = [spread_grid(item, points) for item in inputs]
+        self._grids: list[Grid] = []
+        self.rows_per_query = sum(len(grid) + 1 for grid in self._spread)
+        self.batch_size = max(1, context.rows_per_call // min(self.rows_per_query, points * _INPUTS_PER_CALL))
+
+    def analyse(self, batch: Batch) -> Mapping[str, Piece]:
+        try:
+            self._grids = self._grids or self._with_missing(batch.rows.take(slice(1)))
+            parts = [self._curve(batch, grid, scores) for grid, scores in self._scores(batch.rows)]
+        except ModelError as error:
+            if self._optional and len(batch) == 1:
+                return {}
+            raise ModelError(f"A what-if curve failed. {error}") from error
+        columns = {name: np.concatenate([part[name] for part in parts], axis=2) for name in parts[0]}
+        keep = columns.pop("keep")
+        return {WHAT_IF.name: spread({**cases(self.context, batch, 3), **columns}, keep)}
+
+    def _with_missing(self, query: Rows) -> list[Grid]:
+        refused = refused_when_missing(self.context, query)
+        return [
+            grid.with_missing() if item.missing_share and item.name not in refused else grid
+            for item, grid in zip(self._inputs, self._spread, strict=True)
+        ]
+
+    def _scores(self, rows: Rows) -> Iterator[tuple[Grid, Floats]]:
+        for start in range(0, len(self._grids), _INPUTS_PER_CALL):
+            grids = self._grids[start : start + _INPUTS_PER_CALL]
+            owners = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids])
+            points = np.concatenate([np.arange(len(grid)) for grid in grids])
+            varied = {
+                grid.name: mix(
+                    owners[None] != at, rows.columns[grid.name], grid.column(points * (owners == at))
+                )
+                for at, grid in enumerate(grids)
+            }
+            scores = self.context.predict(rows.vary(len(points), varied))
+            yield from ((grid, scores[:, owners == at]) for at, grid in enumerate(grids))
+
+    def _curve(self, batch: Batch, grid: Grid, scores: Floats) -> dict[str, Any]:
+        """Columns of shape (queries, targets or 1, points + 1). The query's point replaces an equal one."""
+        own, count = batch.rows.flat(grid.name), len(batch)
+        places, is_on_grid = grid.locate(own)
+        slots = np.arange(len(grid) + 1)[None]
+        is_own, places = slots == places[:, None], places[:, None]
+        points = np.clip(slots - (slots > places), 0, len(grid) - 1)
+        along = scores[np.arange(count)[:, None], points].swapaxes(1, 2)
+        columns = {
+            "Variable": np.full(is_own.shape, grid.name, dtype=object),
+            "Value": np.where(is_own, labels(own)[:, None], grid.labels[points]),
+            "IsQueryValue": is_own,
+            "Number": np.where(is_own, numbers(own)[:, None], grid.numbers[points]),
+            "keep": ~(is_on_grid[:, None] & (slots == places + 1)),
+        }
+        predictions = np.where(is_own[:, None], batch.predictions[:, :, None], along)
+        clipped = np.array(["", flags.CLIPPED.name], object)[self.context.is_clipped(predictions).astype(int)]
+        return {name: cells[:, None] for name, cells in columns.items()} | {
+            "Prediction": predictions,
+            "Flags": clipped,
+        }

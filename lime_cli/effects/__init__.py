@@ -1,1 +1,0 @@
-"""The model's own curves: partial dependence, ICE, what-if and reasons."""

@@ -1,0 +1,1 @@
+"""A run: keyed tasks on an Explainer, one scheduler, checkpoints and the record."""

@@ -1,0 +1,1 @@
+"""Opening a spec, trying its model, and explaining rows."""

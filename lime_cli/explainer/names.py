@@ -1,0 +1,186 @@
+"""Matching the names in the spec, the model, the queries and the reference data."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from lime_cli.data.reference import column_names
+from lime_cli.data.sources.table import column_hint
+from lime_cli.errors import DataError, ModelError, Problem, listing
+from lime_cli.models.base import Model
+from lime_cli.spec.base import matches
+from lime_cli.spec.options import InputGroup
+from lime_cli.spec.plan import RunPlan
+from lime_cli.spec.sources import QuerySource, Source
+
+
+@dataclass
+class Header:
+    """One file's columns, and those that the run has asked for."""
+
+    source: Source
+    # From the name that the run uses to this file's spelling.
+    spellings: dict[str, str] = field(default_factory=dict)
+    # In lower case, the names that stand for two columns somewhere, like rate and RATE.
+    twins: frozenset[str] = frozenset()
+
+    @cached_property
+    def names(self) -> list[str]:
+        return column_names(self.source)
+
+    @property
+    def title(self) -> str:
+        return str(getattr(self.source.path, "name", self.source.path))
+
+    def find(self, name: str) -> str | None:
+        found = matches(name.strip(), self.names)
+        if len(found) > 1:
+            raise DataError(f"{name} could be any of {listing(found)} in {self.title}; spell it exactly")
+        return _one_meant(name, found, self.twins)
+
+    def lacks(self, name: str) -> str:
+        others = [
+            known for known in self.names if name.casefold() not in self.twins or not matches(name, [known])
+        ]
+        hint = column_hint(name, others)
+        return f"{self.title} has no column {name}{hint}"
+
+
+def _one_meant(name: str, known: Iterable[str], twins: frozenset[str]) -> str | None:
+    found = next(iter(matches(name.strip(), known)), None)
+    return None if name.strip().casefold() in twins and found != name.strip() else found
+
+
+def _twins(*lists: Iterable[str]) -> frozenset[str]:
+    counts = (Counter(name.casefold() for name in set(names)) for names in lists)
+    return frozenset(name for count in counts for name in count if count[name] > 1)
+
+
+class Names:
+    """Every column that the run uses, spelled as the model, the reference or else the spec spells it.
+
+    The queries' spelling comes last, since it may change from night to night.
+    """
+
+    def __init__(self, plan: RunPlan, model: Model, source: QuerySource | None) -> None:
+        """`source` holds queries, if any are known yet."""
+        self.plan, self.source, spec = plan, source, plan.spec
+        self.data = Header(source) if source else None
+        self.reference = Header(spec.reference_data) if spec.reference_data else None
+        self.headers = [header for header in (self.data, self.reference) if header]
+        self.model = model.respell(name for header in reversed(self.headers) for name in header.names)
+        self._taken = self.model.columns or tuple(spec.model.columns)  # empty if nothing names them
+        self._listed = [name for group in spec.input for name in group.variables]
+        taken = [name.strip() for name in self._taken]
+        self.twins = _twins(taken, *(header.names for header in self.headers))
+        for header in self.headers:
+            header.twins = self.twins
+        self._preferred = (taken, self.reference.names if self.reference else [], self._listed)
+        self._problems: dict[str, Problem] = {}  # one for each column
+        options = source or spec.data
+        self.id = self._special(self.data, "data.id", options.id if options else None)
+        self.prediction = self._special(self.data, "data.prediction", options.prediction if options else None)
+        self.freq = self._special(self.reference, "freq", spec.freq)
+        self.weight = self._special(self.reference, "weight", spec.weight)
+        # The column of each input, dummies included, with the group that it was listed in.
+        self.inputs = self._listed_inputs() if spec.input else self._default_inputs()
+        # From the model's name for a column to ours; to None for one that it never reads and the data lacks.
+        self.arguments = self._arguments()
+        if self._problems:
+            raise DataError(listing(self._problems.values(), 8, "\n"))
+
+    def spellings(self) -> Iterator[Names]:
+        """These names or, for a function, each spelling that it may know its columns by."""
+        if not self.model.is_function:
+            yield self
+            return
+        options = (
+            tuple(next(iter(matches(name, known)), name) for name in self.arguments)
+            for known in (*(header.names for header in reversed(self.headers)), self._listed)
+        )
+        for theirs in dict.fromkeys(options):
+            if len(set(theirs)) == len(theirs):
+                spelled = copy(self)
+                spelled.arguments = dict(zip(theirs, self.arguments.values(), strict=True))
+                yield spelled
+
+    def _special(self, header: Header | None, key: str, name: str | None) -> str | None:
+        if header is None or name is None:
+            return name and self._use(name, [], key)
+        if (found := header.find(name)) is None:
+            self._problems[key] = self.plan.problem(key, header.lacks(name))
+        return self._use(found, [], key) if found and header is self.data else found
+
+    def _use(self, name: str, required: list[Header], key: str, why: str = "") -> str:
+        found = [(header, header.find(name)) for header in self.headers]
+        ours = next(filter(None, (_one_meant(name, known, self.twins) for known in self._preferred)), name)
+        lacking = [
+            header for header, spelling in found if not spelling and any(header is h for h in required)
+        ]
+        if lacking:
+            problem = self.plan.problem(key, why + lacking[0].lacks(name))
+            self._problems.setdefault(name.casefold(), problem)
+        for header, spelling in found:
+            if spelling:
+                header.spellings[ours] = spelling
+        return ours
+
+    def _listed_inputs(self) -> dict[str, InputGroup]:
+        pairs = [
+            (self._use(name, self.headers, f"input.{position}.variables.{place}"), group)
+            for position, group in enumerate(self.plan.spec.input)
+            for place, name in enumerate(group.variables)
+        ]
+        names = [name for name, _ in pairs] + [
+            group.one_hot for group in self.plan.spec.input if group.one_hot
+        ]
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise self.plan.refuse("input", f"{name} is listed twice in input; keep one")
+        return dict(pairs)
+
+    def _default_inputs(self) -> dict[str, InputGroup]:
+        if self._taken:
+            names = [name for name in self._taken if name not in self.model.unused]
+        elif (self.model.width or 0) > 1:
+            raise self.plan.refuse(
+                "model",
+                f"the model takes {self.model.width} columns by position and has no names for them; "
+                "list them in training order in model.columns. `lime-cli init` proposes an order",
+            )
+        else:
+            special = {name.casefold() for name in (self.id, self.prediction, self.freq, self.weight) if name}
+            shared = (name for name in self.headers[-1].names if self.headers[0].find(name))
+            names = [name for name in shared if name.casefold() not in special]
+        if not names:
+            raise DataError("The queries and the reference data have no column in common; check both files")
+        why = "the model needs a column, but "
+        return {self._use(name, self.headers, "model", why): InputGroup(variables=[name]) for name in names}
+
+    def _arguments(self) -> dict[str, str | None]:
+        model, scored = (
+            self.model,
+            self.headers if self.plan.spec.partial_dependence else [*filter(None, [self.data])],
+        )
+        if self._taken:
+            return {
+                name: None
+                if name in model.unused
+                and not (self.data and all(header.find(name) for header in self.headers))
+                else self._use(name, scored, "model", "the model needs a column, but ")
+                for name in self._taken
+            }
+        if model.is_function:
+            return (
+                {name: self._use(name, [], "model") for name in self.headers[0].names} if self.headers else {}
+            )
+        if model.width != len(self.inputs):
+            raise ModelError(
+                f"The model takes {model.width} columns by position, but gets {len(self.inputs)} inputs. "
+                "List in model.columns exactly the columns that it was trained on, in that order"
+            )
+        return {name: name for name in self.inputs}

@@ -1,1 +1,0 @@
-"""LIME itself: neighbourhoods, one kernel and one surrogate fit."""

@@ -1,0 +1,57 @@
+"""What the trial finds out about a model before any work."""
+
+import warnings
+
+import numpy as np
+import pytest
+
+from lime_cli.errors import ModelError
+from tests.explainer.support import assert_scores, explain
+from tests.models.support import NUMERIC, PLAIN
+
+
+@pytest.mark.parametrize(
+    "score",
+    [
+        lambda f: f.ratio - f.ratio.mean(),
+        lambda f: f.ratio.rank(),
+        lambda f: f.ratio / f.ratio.max(),
+        lambda f: f.ratio.cumsum(),
+        lambda f: np.sort(f.ratio),
+    ],
+)
+def test_a_score_that_depends_on_other_rows_is_refused_even_for_one_query(score):
+    with pytest.raises(ModelError, match="depends on the other rows"):
+        explain(score, NUMERIC[:1], NUMERIC)
+
+
+def test_blanks_filled_from_the_batch_are_found():
+    frame = PLAIN[["ratio"]]
+    with pytest.raises(ModelError, match="depends on the other rows"):
+        explain(lambda f: f.ratio.fillna(f.ratio.median()), frame[:25], frame)
+
+
+def test_a_random_score_is_refused_but_rounding_is_not():
+    random = np.random.default_rng(1)
+    with pytest.raises(ModelError, match="from call to call"):
+        explain(lambda f: f.ratio * (random.random(len(f)) > 0.1), NUMERIC[:1], NUMERIC)
+    result = explain(lambda f: f.ratio * random.normal(1, 1e-7, len(f)), NUMERIC[:3], NUMERIC)
+    assert_scores(result, NUMERIC.ratio[:3])
+
+
+def test_a_function_that_returns_classes_is_pointed_out():
+    assert "only 0 and 1" in " ".join(explain(lambda f: f.ratio > 0.5, NUMERIC[:1], NUMERIC).notes)
+    assert "only 0 and 1" not in " ".join(explain(lambda f: f.ratio, NUMERIC[:1], NUMERIC).notes)
+
+
+def test_each_warning_of_the_model_is_one_note_without_values():
+    def score(frame):
+        for ratio in frame.ratio[:3]:
+            warnings.warn(f"ratio {ratio:.3f} is stale", stacklevel=1)
+        warnings.warn("for developers", DeprecationWarning, stacklevel=1)
+        return frame.ratio
+
+    notes = explain(score, NUMERIC[:1], NUMERIC).notes
+    assert [note for note in notes if "warns" in note] == [
+        "The model warns: UserWarning: ratio <value> is stale"
+    ]
