@@ -32,6 +32,8 @@ class Model:
     width: int | None = None
     # By column name, the dtype that it had in training. Other numbers are float64, or int64 if `whole`.
     dtypes: Mapping[str, np.dtype[Any]] = field(default_factory=dict)
+    # Dtypes that it states itself. They override those of the reference data in `dtypes`.
+    declared: Mapping[str, np.dtype[Any]] = field(default_factory=dict)
     # The levels it was trained on, in their own types, by column name or (without names) by position.
     levels: Mapping[str | int, tuple[Any, ...]] = field(default_factory=dict)
     # What an encoder knows under a column's name, behind a step of the user's own that may have changed it.
@@ -63,6 +65,9 @@ class Model:
     mangles_names: bool = False
     batch_size: int | None = None  # the most rows in one call
     availability: Availability = field(default_factory=Availability)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtypes", {**self.dtypes, **self.declared})
 
     @property
     def is_function(self) -> bool:
@@ -110,6 +115,7 @@ class Model:
             columns=tuple(spelling.values()),
             levels={spelling[column]: levels for column, levels in self.levels.items()},
             categorical={spelling[column]: order for column, order in self.categorical.items()},
+            declared={spelling[column]: dtype for column, dtype in self.declared.items()},
             numeric=frozenset(spelling[column] for column in self.numeric),
         )
 

@@ -96,7 +96,7 @@ class _Selection(Mapping[str, Column]):
 
     def __getitem__(self, name: str) -> Column:
         column = self._rows.columns[name]
-        cells = column.patch.over(column.own) if isinstance(column, _Patched) else column.cells
+        cells: NDArray[Any] = column.patch.over(column.own) if isinstance(column, _Patched) else column.cells
         if cells.size > 1:
             cells = np.broadcast_to(cells, self._rows.shape).ravel()[self._chosen][:, None]
         return Numbers(cells, column.whole) if isinstance(column, Numbers) else Codes(cells, column.levels)

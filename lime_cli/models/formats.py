@@ -29,7 +29,7 @@ def open_file(name: str, content: bytes, code: ModuleType | None, trusted: Seque
     if trusted:
         raise UsageError(f"{name} is not a skops file, so model.trusted would protect nothing; remove it")
     if content.startswith(b"CBM1"):
-        return _library("catboost").CatBoost().load_model(blob=content)
+        return library("catboost").CatBoost().load_model(blob=content)
     if content.startswith((b"tree\n", b"tree\r\n")):
         return _lightgbm(content)
     if content.startswith(b"{") and (b'"features_info"' in content):
@@ -51,9 +51,12 @@ def _refuse_other_files(name: str, content: bytes) -> None:
             raise ModelError(f"{name} {problem}")
 
 
-def _library(name: str) -> ModuleType:
+def library(name: str, package: str = "") -> ModuleType:
+    """A model's own library, which `package` installs if that is not its name."""
     if find_spec(name) is None:
-        raise ModelError(f"The model needs {name}, which is not installed; run: pip install {name}")
+        raise ModelError(
+            f"The model needs {name}, which is not installed; run: pip install {package or name}"
+        )
     return import_module(name)
 
 
@@ -73,19 +76,19 @@ def _lightgbm(content: bytes) -> Any:
     if "\nend of trees" not in text:
         raise ModelError("The LightGBM file is cut short; save or copy it again")
     lines = (line for line in text.split("\n") if not line.startswith("tree_sizes="))
-    return _library("lightgbm").Booster(model_str="\n".join(lines))
+    return library("lightgbm").Booster(model_str="\n".join(lines))
 
 
 def _catboost_json(content: bytes) -> Any:
     with tempfile.TemporaryDirectory() as folder:  # CatBoost reads JSON from a path only
         path = Path(folder, "model.json")
         path.write_bytes(content)
-        return _library("catboost").CatBoost().load_model(str(path), format="json")
+        return library("catboost").CatBoost().load_model(str(path), format="json")
 
 
 def _xgboost(content: bytes) -> Any:
     """A file that a scikit-learn wrapper saved goes back into one, which stops at the best iteration."""
-    xgboost = _library("xgboost")
+    xgboost = library("xgboost")
     booster = xgboost.Booster(model_file=bytearray(content))
     kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
     if kind not in ("classifier", "regressor"):

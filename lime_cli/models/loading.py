@@ -19,6 +19,7 @@ from lime_cli.models.base import Model
 from lime_cli.models.categories import with_stated_categories
 from lime_cli.models.foreign import foreign_code
 from lime_cli.models.formats import XGBOOST_STARTS, open_file
+from lime_cli.models.mlflow_folders import MANIFEST, MlflowFolder
 from lime_cli.models.outages import Availability
 from lime_cli.models.settings import libraries, private_copy, settle
 from lime_cli.models.user_code import UserCode
@@ -28,6 +29,7 @@ from lime_cli.spec.model import ModelSource
 
 _LOADING = threading.RLock()  # loading changes sys.modules, which a worker's threads share
 _FORMATS = "It must be a complete pickle, joblib, skops, ONNX, XGBoost, LightGBM or CatBoost file"
+_REQUIREMENTS = "It needs the packages in its requirements.txt"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class StoredModel:
     """All that it takes to load a model anywhere. None of it has been run yet."""
 
     source: ModelSource
-    content: bytes | None
+    saved: bytes | MlflowFolder | None
     code: UserCode | None
     availability: Availability
     dtypes: Mapping[str, np.dtype[Any]] = field(default_factory=dict)  # known once the data has been read
@@ -43,15 +45,20 @@ class StoredModel:
     @property
     def hashes(self) -> dict[str, str]:
         """The SHA-256 of `model` and of `code`. An object in memory has none that could be trusted."""
-        hashes = {} if self.content is None else {"model": _sha256(self.content)}
+        hashes = {} if self.saved is None else {"model": _sha256(self.saved)}
         return hashes if self.code is None else {**hashes, "code": self.code.sha256}
 
     def load(self) -> Model:
-        differs = mismatch(self.content) if self.content else ""
-        with _LOADING, self.code.without_namesakes() if self.code else nullcontext():
-            loaded = self._open(differs)
+        folder = self.saved if isinstance(self.saved, MlflowFolder) else None
+        content = self.saved.content if isinstance(self.saved, MlflowFolder) else self.saved or b""
+        differs = mismatch(content) if content else ""
+        with _LOADING:
+            code = UserCode.joined(folder.modules() if folder else {}, self.code)
+            with code.without_namesakes() if code else nullcontext():
+                loaded = self._open(self._run(code), differs)
         with foreign_code("Cannot use the model", differs):
             model = adapt(loaded, self.source)
+            model = folder.signature.applied(model, self.source.columns) if folder else model
         model = replace(
             with_stated_categories(model, self.source.categories),
             dtypes=self.dtypes,
@@ -59,38 +66,40 @@ class StoredModel:
             availability=self.availability,
         )
         if "xgboost" in libraries(loaded) and self.source.missing is None:
-            is_own_file = (self.content or b"").startswith(XGBOOST_STARTS)
+            is_own_file = content.startswith(XGBOOST_STARTS)
             model = replace(model, forgot_missing=is_own_file or not hasattr(loaded, "missing"))
         return replace(model, mismatch=differs, notes=(*model.notes, differs)) if differs else model
 
-    def _open(self, differs: str) -> Any:
-        path = self.source.path
+    def _open(self, module: ModuleType | None, differs: str) -> Any:
+        path, trusted = self.source.path, self.source.trusted
         if isinstance(path, InMemory):
             return private_copy(path.value)
-        module = self._run_code()
-        if path is None:
+        if self.saved is None:
             return _function(module, self.source)
+        if isinstance(self.saved, MlflowFolder):
+            with foreign_code(f"Cannot load {path}", differs or _REQUIREMENTS):
+                return settle(self.saved.open(module, trusted))
         with foreign_code(f"Cannot load {path}", differs or _FORMATS):
-            return settle(open_file(str(path), self.content or b"", module, self.source.trusted))
+            return settle(open_file(str(path), self.saved, module, trusted))
 
-    def _run_code(self) -> ModuleType | None:
-        if self.code is None:
+    def _run(self, code: UserCode | None) -> ModuleType | None:
+        if code is None:
             return None
         with foreign_code(f"Cannot run {self.source.code}"):
-            return self.code.run()
+            return code.run()
 
 
 def read_model(source: ModelSource) -> StoredModel:
     """Read the model's files and check their hash, without loading or running any."""
     try:
-        content = source.path.read_bytes() if isinstance(source.path, Path) else None
+        saved = _read(source.path) if isinstance(source.path, Path) else None
         code = UserCode.collect(source.code, source.code.read_bytes()) if source.code else None
     except OSError as error:
         raise ModelError(
             f"Cannot read {error.filename}: {error.strerror}; check the path in model"
         ) from error
     if source.sha256:
-        found = _sha256(code.main.text if code and content is None else content or b"")
+        found = _sha256(code.main.text if code and saved is None else saved or b"")
         _check_pin(source.path or source.code, found, source.sha256, "sha256")
     if code and source.code_sha256:
         _check_pin(source.code, code.sha256, source.code_sha256, "codeSha256")
@@ -99,7 +108,17 @@ def read_model(source: ModelSource) -> StoredModel:
             f"model.sha256 does not cover all that {source.code} runs. "
             f"If you trust it as it is now, add model.codeSha256: {code.sha256}"
         )
-    return StoredModel(source, content, code, Availability(source.retries))
+    return StoredModel(source, saved, code, Availability(source.retries))
+
+
+def _read(path: Path) -> bytes | MlflowFolder:
+    if {"models:", "runs:"}.intersection(path.parts):
+        raise ModelError(
+            "lime-cli contacts no MLflow server. Fetch the model with `mlflow artifacts download`, "
+            "and name its folder"
+        )
+    folder = path.parent if path.name == MANIFEST else path
+    return MlflowFolder.read(folder) if folder.is_dir() else path.read_bytes()
 
 
 def _check_pin(file: object, found: str, pinned: str, key: str) -> None:
@@ -110,8 +129,8 @@ def _check_pin(file: object, found: str, pinned: str, key: str) -> None:
         )
 
 
-def _sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def _sha256(saved: bytes | MlflowFolder) -> str:
+    return saved.sha256 if isinstance(saved, MlflowFolder) else hashlib.sha256(saved).hexdigest()
 
 
 def _function(module: ModuleType | None, source: ModelSource) -> Any:

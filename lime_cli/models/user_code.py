@@ -45,6 +45,13 @@ class UserCode(MetaPathFinder, Loader):
                     waiting.append(name)
         return cls(modules)
 
+    @classmethod
+    def joined(cls, saved: Mapping[str, SourceFile], code: UserCode | None) -> UserCode | None:
+        """The modules that were saved with a model, and those of `code`, which come first."""
+        if not saved:
+            return code
+        return cls({_MAIN: SourceFile(Path(_MAIN), b""), **saved, **(code.modules if code else {})})
+
     @property
     def main(self) -> SourceFile:
         return self.modules[_MAIN]

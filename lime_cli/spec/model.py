@@ -18,13 +18,13 @@ class ModelSource(Section):
     shorthand = "path"
 
     path: Location | None = None
-    """A pickle, joblib, skops or ONNX file, or an XGBoost, LightGBM or CatBoost model file."""
+    """A pickle, joblib, skops, ONNX, XGBoost, LightGBM or CatBoost file, or an MLflow model folder."""
     code: FilePath | None = None
     """A Python file that defines `function`, or the classes that the pickle needs."""
     function: Name | None = None
     """A function in `code` from a DataFrame to predictions (SAS's CODE statement)."""
     sha256: Sha256 | None = None
-    """The SHA-256 that the model file (for a function, `code`) must have. It is checked before loading."""
+    """The SHA-256 that the file or folder (for a function, `code`) must have. It is checked first."""
     code_sha256: Sha256 | None = None
     """The SHA-256 of `code` and the files that it imports, as in run.json. Needed with `sha256`."""
     trusted: Some[Name] = Field(default_factory=list)
