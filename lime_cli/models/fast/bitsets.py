@@ -211,6 +211,16 @@ def _index_blocks(rows: Encoded) -> None:
 
 
 @inlined
+def _mark_block(
+    bitsets: Bitsets, words: int, first_word: int, marks: Ints, first_mark: int, codes: Ints, first_code: int
+) -> None:
+    for bit in range(64):
+        for word in range(BLOCK_WORDS):
+            slot = marks[np.uint64(first_mark + codes[np.uint64(first_code + bit * BLOCK_WORDS + word)])]
+            bitsets[np.uint64(slot * words + first_word + word)] ^= np.uint64(1) << np.uint64(bit)
+
+
+@inlined
 def fill_tile(bitsets: Bitsets, words: int, rows: Encoded, first_block: int) -> None:
     """Set the bit of each row of a tile in the bitsets, of `words` words each, whose condition it meets."""
     queries, blocks, codes, layout, places, firsts, unpatched, shared, (start, marks, channels, unions) = rows
@@ -228,10 +238,14 @@ def fill_tile(bitsets: Bitsets, words: int, rows: Encoded, first_block: int) -> 
                 samples = load(unpatched, (block * len(layout) + np.int64(column)) * BLOCK_WORDS, BLOCK_WORDS)
                 store(bitsets, target, load(bitsets, target, BLOCK_WORDS) ^ samples)
             if stride or not len(shared):
-                first, first_code = layout[column, FIRST_PLACE], first_code + query * stride
-                for at in range(np.int64(firsts[block, column]), np.int64(firsts[block + 1, column])):
+                first, end = np.int64(firsts[block, column]), np.int64(firsts[block + 1, column])
+                first_place, first_code = layout[column, FIRST_PLACE], first_code + query * stride
+                if end - first == BLOCK:  # every sample, so the bits are known without their places
+                    _mark_block(bitsets, words, word, marks, first_mark, codes, first_code + first)
+                    continue
+                for at in range(first, end):
                     slot = marks[np.uint64(first_mark + codes[np.uint64(first_code + at)])]
-                    _flip(bitsets, slot * words + word, places[np.uint64(first + at)])
+                    _flip(bitsets, slot * words + word, places[np.uint64(first_place + at)])
     for union in range(len(unions)):
         target, origin = unions[union, 0] * words, unions[union, 1] * words
         for word in range(0, words, 16):

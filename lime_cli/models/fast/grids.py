@@ -100,12 +100,16 @@ class Grids:
             for own, start, end, stride, first, count in self.layout.tolist()
         ]
 
-    def written_out(self) -> Grids:
-        """The same rows as the samples of one query, every column dense."""
+    def written_out(self, order: Ints | None = None) -> Grids:
+        """The same rows, perhaps in another order, as the samples of one query. Every column is dense."""
         count = self.shape[0] * self.shape[1]
-        data = np.empty((len(self.layout), *self.shape), self.data.dtype)
-        for grid, column in zip(data, self.columns(), strict=True):
-            grid[:] = column.grid(self.shape)
+        data = np.empty((len(self.layout), count), self.data.dtype)
+        for values, column in zip(data, self.columns(), strict=True):
+            grid = np.broadcast_to(column.grid(self.shape), self.shape)
+            if order is None:
+                values.reshape(self.shape)[:] = grid
+            else:
+                grid.ravel().take(order, out=values, mode="clip")  # other modes write to a buffer first
         layout = np.zeros_like(self.layout)
         layout[:, OWN] = layout[:, START] = np.arange(len(layout)) * count
         layout[:, END], layout[:, COUNT] = layout[:, START] + count, count

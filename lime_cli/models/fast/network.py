@@ -44,6 +44,8 @@ _ACTIVATIONS = {"identity": _IDENTITY, "relu": _RELU, "tanh": _TANH, "logistic":
 _FIRST_UNITS, _UNITS = 8 * LANES, 2 * LANES
 _LAST_UNITS = 16  # the same on any processor, since it decides the order of a sum
 _ROWS = 16
+_FEW_LEVELS = 2  # in a sample. Adding them up again is as quick as fetching their sum
+_MOST_SHARED = 1 << 21
 
 
 class CompiledNetwork:
@@ -86,9 +88,13 @@ class CompiledNetwork:
         width = -(-int(self._widths.max()) // _FIRST_UNITS) * _FIRST_UNITS
         memory = aligned((2 * _ROWS + 1) * width, np.float64).reshape(-1, width)
         memory.fill(0)  # idle units meet weights of 0, which would not cancel a NaN
+        size, levels = len(first) * grids.shape[1] * _FIRST_UNITS, grids.layout[numbers:]
+        is_repeated = grids.shape[0] > 1 and not levels[:, STRIDE].any()
+        is_worth_keeping = levels[:, COUNT].sum() > _FEW_LEVELS * grids.shape[1] and size <= _MOST_SHARED
+        shared = aligned(size if is_repeated and is_worth_keeping else 0, np.float64)
         scores = np.empty((len(self._bias), *grids.shape))
         later = self._widths, self._activation, self._middle, self._last, self._bias
-        _score(grids.data, grids.layout, grids.places, numbers, first, rows, *later, memory, scores)
+        _score(grids.data, grids.layout, grids.places, numbers, first, rows, *later, memory, shared, scores)
         return self._link(scores.reshape(len(scores), -1), self._outputs)
 
 
@@ -165,10 +171,19 @@ def _changed_units(
         units = units + load(weights, block + entries[at, 3], _FIRST_UNITS) * change
     for at in _span(bounds, 2 * sample + 1):
         units = units - _level(data, entries[at, 2] + query, weights, block + entries[at, 3])
-        units = units + _level(data, entries[at, 0] + query * entries[at, 1], weights, block + entries[at, 3])
     for at in _span(bounds, len(bounds) - 4):
         value = data[np.uint64(entries[at, 0] + query * entries[at, 1] + sample)]
         units = units + load(weights, block + entries[at, 3], _FIRST_UNITS) * value
+    return units
+
+
+@inlined
+def _new_levels(
+    data: Floats, entries: Ints, bounds: Ints, query: int, sample: int, weights: Floats, block: int
+) -> Any:
+    units = zeros(weights, _FIRST_UNITS)
+    for at in _span(bounds, 2 * sample + 1):
+        units = units + _level(data, entries[at, 0] + query * entries[at, 1], weights, block + entries[at, 3])
     for at in _span(bounds, len(bounds) - 3):
         place = entries[at, 0] + query * entries[at, 1] + sample
         units = units + _level(data, place, weights, block + entries[at, 3])
@@ -189,9 +204,13 @@ def _score(
     last: Floats,
     bias: Floats,
     memory: Floats,
+    shared: Floats,
     scores: Floats,
 ) -> None:
-    """`memory` has two layers' units for `_ROWS` rows, then the query's own first layer."""
+    """`memory` has two layers' units for `_ROWS` rows, then the query's own first layer.
+
+    `shared`, unless it is empty, keeps for all queries what each sample's levels add to the first layer.
+    """
     _, queries, samples = scores.shape
     entries, bounds = _changes(layout, places, numbers, rows, samples)
     width, size = memory.shape[1], first.shape[1]
@@ -202,23 +221,35 @@ def _score(
         for start in range(0, samples, _ROWS):
             count = min(_ROWS, samples - start)
             for block in range(len(first)):
-                own = load(memory, 2 * _ROWS * width + block * _FIRST_UNITS, _FIRST_UNITS)
+                own, first_row = 2 * _ROWS * width + block * _FIRST_UNITS, block * size
                 for row in range(count):
-                    units = _changed_units(
-                        own, data, entries, bounds, query, start + row, first, block * size
-                    )
+                    sample = start + row
+                    kept = (block * samples + sample) * _FIRST_UNITS
+                    if query and len(shared):
+                        units = load(shared, kept, _FIRST_UNITS)
+                    else:
+                        units = _new_levels(data, entries, bounds, query, sample, first, first_row)
+                        if len(shared):
+                            store(shared, kept, units)
+                    units = units + load(memory, own, _FIRST_UNITS)
+                    units = _changed_units(units, data, entries, bounds, query, sample, first, first_row)
                     units = rectify(units) if activation == _RELU else units
                     store(memory, row * width + block * _FIRST_UNITS, units)
-            source, weights = 0, 0
-            for layer in range(len(widths)):
-                if activation == _TANH:
-                    _squash(memory, source, count, widths[layer])
-                if layer + 1 < len(widths):
-                    weights = _layer(
-                        memory, source, count, widths[layer], widths[layer + 1], middle, weights, activation
-                    )
-                    source = _ROWS * width - source
+            source = _hidden_layers(memory, count, widths, activation, middle)
             _output(memory, source, count, last, bias, scores, query, start)
+
+
+@inlined
+def _hidden_layers(memory: Floats, count: int, widths: Ints, activation: int, weights: Floats) -> int:
+    """Returns where the last one's units are."""
+    source, at = 0, 0
+    for layer in range(len(widths)):
+        if activation == _TANH:
+            _squash(memory, source, count, widths[layer])
+        if layer + 1 < len(widths):
+            at = _layer(memory, source, count, widths[layer], widths[layer + 1], weights, at, activation)
+            source = _ROWS * memory.shape[1] - source
+    return source
 
 
 @inlined

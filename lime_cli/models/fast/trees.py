@@ -56,10 +56,7 @@ def _without_padding(scores: Array, rows: Encoded, samples: int) -> Array:
 def _sum_sorted(trees: LargeTrees, codes: Grids, marking: Marking) -> Floats:
     rows = encode(codes, marking)
     order = np.argsort(_without_padding(trees.neighbours(rows), rows, codes.shape[1])[0], kind="stable")
-    codes = codes.written_out()
-    for column in codes.data.reshape(-1, len(order)):
-        column[:] = column.take(order)
-    scores = trees(encode(codes, marking))[:, : len(order)]
+    scores = trees(encode(codes.written_out(order), marking))[:, : len(order)]
     scores[:, order] = scores.copy()
     return scores
 
