@@ -19,7 +19,7 @@ from sklearn.svm import SVC
 from lime_cli.errors import ModelError
 from lime_cli.models.fast import choice, choose_scorer
 from lime_cli.models.scorer import ModelScorer
-from lime_cli.rows import Codes, Numbers, Rows
+from lime_cli.rows import Codes, Numbers, PatchedNumbers, Rows
 from tests.fast.cases import (
     LONG_RUN,
     NUMERIC,
@@ -118,6 +118,17 @@ def test_patches_are_not_written_out_and_a_query_has_the_same_digits_alone(stric
         for query in range(9):
             np.testing.assert_array_equal(scorer.score(rows.take(slice(query, query + 1)))[0], found[query])
     np.testing.assert_allclose(found, plain.score(rows), atol=1e-12)
+
+
+def test_a_huge_value_leaves_no_trace_in_the_samples_that_replace_it(strict):
+    scorer, plain = strict
+    rows = patched_rows(TRAINING)
+    usual, debt = scorer.score_fast(rows), rows.columns["debt"]
+    own = np.where(np.arange(5)[:, None] == 2, 1e20, debt.own)
+    rows = rows.vary(rows.shape[1], {"debt": PatchedNumbers(own, debt.patch)})
+    found = scorer.score_fast(rows)
+    np.testing.assert_allclose(found, plain.score(rows), atol=1e-12)
+    np.testing.assert_array_equal(found[:2], usual[:2])
 
 
 def test_a_large_batch_is_scored_in_parts(forest, monkeypatch):

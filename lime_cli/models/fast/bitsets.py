@@ -238,12 +238,12 @@ def fill_tile(bitsets: Bitsets, words: int, rows: Encoded, first_block: int) -> 
                 samples = load(unpatched, (block * len(layout) + np.int64(column)) * BLOCK_WORDS, BLOCK_WORDS)
                 store(bitsets, target, load(bitsets, target, BLOCK_WORDS) ^ samples)
             if stride or not len(shared):
-                first, end = np.int64(firsts[block, column]), np.int64(firsts[block + 1, column])
+                begin, end = np.int64(firsts[block, column]), np.int64(firsts[block + 1, column])
                 first_place, first_code = layout[column, FIRST_PLACE], first_code + query * stride
-                if end - first == BLOCK:  # every sample, so the bits are known without their places
-                    _mark_block(bitsets, words, word, marks, first_mark, codes, first_code + first)
+                if end - begin == BLOCK:  # every sample, so the bits are known without their places
+                    _mark_block(bitsets, words, word, marks, first_mark, codes, first_code + begin)
                     continue
-                for at in range(first, end):
+                for at in range(begin, end):
                     slot = marks[np.uint64(first_mark + codes[np.uint64(first_code + at)])]
                     _flip(bitsets, slot * words + word, places[np.uint64(first_place + at)])
     for union in range(len(unions)):

@@ -88,10 +88,11 @@ class Builder:
         return self._behind(preparation, self._smooth(final, method, outputs))
 
     def _member(self, before: Sequence[Any], estimator: Any, method: str, outputs: list[int]) -> Compiled:
-        steps = [*before, *flatten(estimator)]
+        steps, built = [*before, *flatten(estimator)], len(self.predictors)
         try:
             return self._compile(steps, method, outputs)
         except Unsupported as obstacle:
+            del self.predictors[built:]
             self.obstacles.append(str(obstacle))
             try:
                 return self.first_steps(steps, method, outputs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from lime_cli.models.fast import links
-from lime_cli.models.fast.grids import Parts
+from lime_cli.models.fast.grids import COUNT, OWN, START, Grids, Parts
 from lime_cli.models.fast.preparation import TABLES_KEPT, Prepared, Table
 from lime_cli.models.fast.steps import tolerance_of
 from lime_cli.rows import Floats
 
 Term = tuple[Parts, Callable[[Floats], Floats]]
 
+_HUGE_TERM = 1e5
 _REGRESSORS = (
     "LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV BayesianRidge HuberRegressor "
     "QuantileRegressor SGDRegressor"
@@ -38,6 +40,7 @@ class Linear:
     def __init__(self, estimator: Any, link: links.Link, outputs: Sequence[int]) -> None:
         self.tolerance = tolerance_of(estimator.coef_.dtype)
         self._weights = np.atleast_2d(estimator.coef_).astype(np.float64)  # (scores, features)
+        self._largest = np.abs(self._weights).max(axis=0)
         self._intercepts = np.reshape(estimator.intercept_, (-1, 1))
         self._link, self._outputs = link, list(outputs)
         self._level_terms = lru_cache(TABLES_KEPT)(self._tabulate)
@@ -46,6 +49,12 @@ class Linear:
         return [table.times(self._weights.T).T for table in tables]
 
     def __call__(self, prepared: Prepared) -> Floats:
+        # Unless a link squeezes it, a huge term makes a score in which its rounding is negligible.
+        is_plain = self._link is links.identity
+        scores = self._sum(prepared) if is_plain else without_cancellation(self._sum, prepared, self._largest)
+        return self._link(scores.reshape(len(scores), -1) + self._intercepts, self._outputs)
+
+    def _sum(self, prepared: Prepared) -> Floats:
         columns, numbers = prepared.grids.columns(), len(prepared.positions)
         levels = self._level_terms(prepared.tables)
         scores = np.empty((len(self._weights), *prepared.shape))
@@ -57,7 +66,29 @@ class Linear:
             for group in (pairs[:numbers], pairs[numbers:]):
                 if patched := [pair for pair in group if pair[0].values.size]:
                     scores[score] += _patch_sum(patched, prepared.shape[1])
-        return self._link(scores.reshape(len(scores), -1) + self._intercepts, self._outputs)
+        return scores
+
+
+def without_cancellation(score: Callable[[Prepared], Floats], prepared: Prepared, weights: Floats) -> Floats:
+    """Scores (scores, queries, samples), from a function that takes replaced terms out of a query's own sum.
+
+    A huge term would leave its rounding behind, so such a query is scored again, written out in full.
+    `weights` has each feature's largest.
+    """
+    scores, grids = score(prepared), prepared.grids
+    layout = grids.layout[: len(prepared.positions)]
+    patched = (layout[:, OWN] < layout[:, START]) & (layout[:, COUNT] > 0)
+    if patched.any():
+        own = grids.data[layout[patched, OWN] + np.arange(grids.shape[0])[:, None]]
+        huge = (np.abs(own) * weights.take(prepared.positions)[patched] > _HUGE_TERM).any(axis=1)
+        if huge.any():
+            full = [
+                Parts.dense(np.broadcast_to(c.grid(grids.shape), grids.shape)[huge]) for c in grids.columns()
+            ]
+            scores[:, huge] = score(
+                replace(prepared, grids=Grids.pack((int(huge.sum()), grids.shape[1]), full))
+            )
+    return scores
 
 
 def _pick(terms: Floats, codes: Floats) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 
 from lime_cli.models.fast import links
 from lime_cli.models.fast.grids import COUNT, FIRST_PLACE, OWN, START, STRIDE
+from lime_cli.models.fast.linear import without_cancellation
 from lime_cli.models.fast.preparation import TABLES_KEPT, Prepared, Table
 from lime_cli.models.fast.steps import tolerance_of
 from lime_cli.models.fast.vectors import (
@@ -67,6 +68,7 @@ class CompiledNetwork:
                 following[1:] /= 2
                 following[0] += following[1:].sum(axis=0)
         self._first, *middle, last = layers
+        self._largest = np.abs(self._first[1:]).max(axis=1)
         self._widths = np.array([layer.shape[1] for layer in layers[:-1]])
         blocks = [_in_blocks(layer, _UNITS).ravel() for layer in middle]
         self._middle = aligned_copy(np.concatenate([np.empty(0), *blocks]))
@@ -83,6 +85,10 @@ class CompiledNetwork:
         return aligned_copy(blocks).reshape(len(blocks), -1), rows
 
     def __call__(self, prepared: Prepared) -> Floats:
+        scores = without_cancellation(self._last_layer, prepared, self._largest)
+        return self._link(scores.reshape(len(scores), -1), self._outputs)
+
+    def _last_layer(self, prepared: Prepared) -> Floats:
         grids, numbers = prepared.grids, len(prepared.positions)
         first, rows = self._first_layer(prepared.positions, prepared.tables)
         width = -(-int(self._widths.max()) // _FIRST_UNITS) * _FIRST_UNITS
@@ -95,7 +101,7 @@ class CompiledNetwork:
         scores = np.empty((len(self._bias), *grids.shape))
         later = self._widths, self._activation, self._middle, self._last, self._bias
         _score(grids.data, grids.layout, grids.places, numbers, first, rows, *later, memory, shared, scores)
-        return self._link(scores.reshape(len(scores), -1), self._outputs)
+        return scores
 
 
 def _padded(weights: Floats, units: int) -> Floats:

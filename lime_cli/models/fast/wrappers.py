@@ -62,6 +62,12 @@ def _require_every_class(wrapper: Any, estimators: Sequence[Any]) -> None:
         raise Unsupported(f"a member of {type(wrapper).__name__} has not seen every class")
 
 
+def _require_double_precision(members: Members, curve: str) -> None:
+    """For a curve that may be steep in places, which a check on some rows can miss."""
+    if members.tolerance() > tolerance_of(DOUBLE):
+        raise Unsupported(f"{curve} would magnify the rounding of single precision")
+
+
 def _voting(voting: Any, method: str, outputs: list[int], members: Members) -> Compiled:
     return _mean(
         [members.build(each, method, outputs) for each in voting.estimators_], voting._weights_not_none
@@ -94,9 +100,8 @@ def _calibration(calibration: Any, _: str, outputs: list[int], members: Members)
     folds = calibration.calibrated_classifiers_
     _require_every_class(calibration, [fold.estimator for fold in folds])
     calibrated = [_calibrated(fold, outputs, members) for fold in folds]
-    # The other curves are steep in places, which a check on some rows can miss.
-    if calibration.method != "sigmoid" and members.tolerance() > tolerance_of(DOUBLE):
-        raise Unsupported(f"{calibration.method} calibration would magnify the rounding of single precision")
+    if calibration.method != "sigmoid":
+        _require_double_precision(members, f"{calibration.method} calibration")
     return _mean(calibrated)
 
 
@@ -126,7 +131,7 @@ def _curve(calibrator: Any) -> Callable[[Floats], Floats]:
 
 
 def _stacking(stack: Any, method: str, outputs: list[int], members: Members) -> Compiled:
-    methods = zip(stack.estimators_, [name for name in stack.stack_method_ if name], strict=True)
+    methods = zip(stack.estimators_, filter(None, stack.stack_method_), strict=True)
     first = [members.build(each, name, _all_outputs(each)) for each, name in methods]
     final = members.build_final(stack.final_estimator_, method, outputs)
     preparation = members.preparation() if stack.passthrough else None
@@ -148,6 +153,8 @@ def _transformed_target(wrapper: Any, method: str, outputs: list[int], members: 
     undo = wrapper.transformer_.inverse_transform
     if isinstance(wrapper.inverse_func, np.ufunc):  # the transformer's checks take longer than a batch
         undo = wrapper.inverse_func
+    elif not kind(wrapper.transformer_).endswith(("Scaler", "PowerTransformer")):
+        _require_double_precision(members, "the target's transformer")
 
     def restored(batch: Batch) -> Floats:
         scores = member(batch).T
