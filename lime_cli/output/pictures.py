@@ -28,7 +28,7 @@ def write_pictures(
     check_libraries(output)
     from lime_cli.output.plots.files import write_plots
     from lime_cli.output.plots.gallery import Gallery
-    from lime_cli.output.report.page import Page
+    from lime_cli.output.report.views import report_page
 
     gallery = Gallery(run, output)
     written: list[Path] = []
@@ -39,5 +39,12 @@ def write_pictures(
         written += write_plots(gallery, destination / PLOTS, formats)
     if output.report:
         written.append(destination / REPORT)
-        written[-1].write_bytes(Page(gallery).html().encode())
+        written[-1].write_bytes(report_page(gallery).encode())
     return written
+
+
+def report_bytes(run: FinishedRun, output: Output, shows_values: bool, is_extract: bool = False) -> bytes:
+    from lime_cli.output.plots.gallery import Gallery
+    from lime_cli.output.report.views import report_page
+
+    return report_page(Gallery(run, output, shows_values), is_extract).encode()

@@ -24,7 +24,7 @@ from lime_cli.tables import OTHER_LEVEL, region_level
 RAISES, LOWERS = (0xD5, 0x5E, 0x00), (0x00, 0x72, 0xB2)
 # A part with less than this share of the largest effect is left unmarked, or every part would be marked.
 _FAINT = 0.1
-_MOST_MARKED = 10
+_MOST_MARKED, _OF_EACH_SIGN = 10, 3
 _SIDE = 640  # of an outlined image, in pixels
 # White on the nearest of a terminal's 256 colours.
 _ON_ORANGE, _ON_BLUE, _PLAIN = "\x1b[97;48;5;166m", "\x1b[97;48;5;25m", "\x1b[0m"
@@ -78,8 +78,8 @@ def outlined_image(image_rows: pd.DataFrame, estimates: pd.DataFrame) -> bytes:
         np.array(image.resize(size, pillow.Resampling.NEAREST))
         for image in (picture.convert("RGB"), regions.convert("I"))
     )
-    effects = _effects(estimates)
-    marked = _leading(np.array([effects.get(region_level(n), 0.0) for n in range(labels.max() + 1)]))
+    terms = estimates.set_index("Level").reindex(map(region_level, range(labels.max() + 1)))
+    marked = _both_ways(*terms[["Estimate", "StdErr"]].fillna(0).to_numpy().T)
     canvas = pillow.fromarray(_outlined(pixels, labels, marked))
     for region in np.flatnonzero(marked).tolist():
         _write_number(canvas, region, labels == region)
@@ -92,6 +92,17 @@ def _leading(effects: Floats) -> Floats:
     shares = effects / (np.abs(effects).max(initial=0) or 1)
     shares[np.argsort(-np.abs(shares), kind="stable")[_MOST_MARKED:]] = 0
     return np.where(np.abs(shares) >= _FAINT, shares, 0)
+
+
+def _both_ways(effects: Floats, errors: Floats) -> Floats:
+    """The leading effects, and the clear leaders of each sign, however small beside those of the other."""
+    marked, largest = _leading(effects), np.abs(effects).max(initial=0) or 1
+    for sign in (1, -1):
+        clear = np.where(sign * effects > np.maximum(3 * errors, 1e-3 * largest), effects, 0)
+        places = np.argsort(-np.abs(clear), kind="stable")[:_OF_EACH_SIGN]
+        places = places[_leading(clear)[places] != 0]
+        marked[places] = effects[places] / largest
+    return marked
 
 
 def _outlined(pixels: NDArray[np.uint8], labels: Ints, marked: Floats) -> NDArray[np.uint8]:

@@ -9,19 +9,16 @@ import pandas as pd
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from lime_cli.output.plots.canvas import GRID, INK, Canvas, capitalized
-from lime_cli.output.plots.ticks import round_ticks
+from lime_cli.output.plots.canvas import GRID, INK, Canvas, capitalized, fitted
 from lime_cli.rows import Floats
-from lime_cli.tables import MISSING_LEVEL
-
-_NUMBERS_ROOM = 220.0  # points, beside the widest score labels and the missing point
 
 
 class Along:
-    """Numbers run from left to right, with the missing point apart from them. Levels run down the side,
-    where long names fit. `points` are all those that will be placed."""
+    """Numbers run from left to right, with a missing value and special codes apart from them. Other levels
+    run down the side, where long names fit. `points` are all those that will be placed."""
 
     def __init__(self, canvas: Canvas, *points: pd.DataFrame, measure: str = "") -> None:
         grid = pd.concat([rows[["Variable", "Value", "Number"]] for rows in points if len(rows)])
@@ -29,37 +26,45 @@ class Along:
         self.canvas, self.axes = canvas, canvas.axes
         self.is_interval = bool(grid["Number"].notna().any())
         self.levels = pd.Index(grid.loc[grid["Number"].isna(), "Value"].unique())
-        self.score_axis = self.axes.yaxis if self.is_interval else self.axes.xaxis
-        self.score_axis.grid(True)
+        self._places = np.arange(len(self.levels), dtype=float)
+        self.axes.grid(axis="y" if self.is_interval else "x")
         if self.is_interval:
-            canvas.x_label, canvas.y_label = grid["Variable"].iloc[0], score
+            canvas.labels(grid["Variable"].iloc[0], score)
             self._number_axis(grid["Number"].dropna().to_numpy())
         else:
-            canvas.x_label = score
+            canvas.labels(score)
             canvas.rows(self.levels.tolist())
             canvas.height = max(canvas.height, 70)
 
     def _number_axis(self, numbers: Floats) -> None:
         self.low, self.high = low, high = numbers.min(), numbers.max()
         span = high - low or abs(high) or 1
-        slack = 0.03 * (high - low)
-        labels = round_ticks(low - slack, high + slack, bool((numbers % 1 == 0).all()), _NUMBERS_ROOM)
-        self._missing_at = high + 0.2 * span
+        locator = MaxNLocator(5, steps=[1, 2, 5, 10], integer=bool((numbers % 1 == 0).all()))
+        ticks = np.array(locator.tick_values(low, high) if low < high else [low])
+        self.axes.set_xticks(ticks[abs(ticks - (low + high) / 2) <= 0.53 * span])
+        self._places = high + span * (0.22 + 0.15 * self._places)
         if len(self.levels):
-            labels[self._missing_at] = MISSING_LEVEL
+            labels = [fitted(level, 20) for level in self.levels]
+            slant = (
+                {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+                if len("".join(labels)) > 10
+                else {}
+            )
+            self.axes.set_xticks(self._places, labels, minor=True, **slant)
             self.axes.axvline(high + 0.1 * span, color=GRID, linewidth=1)
-        self.axes.set_xticks(list(labels), list(labels.values()))
-        self.axes.set_xlim(low - 0.04 * span, high + (0.29 if len(self.levels) else 0.04) * span)
+        self.axes.set_xlim(low - 0.04 * span, (self._places + 0.06 * span).max(initial=high) + 0.04 * span)
 
-    def places(self, rows: pd.DataFrame) -> Floats:
+    def xy(self, rows: pd.DataFrame, column: str) -> tuple[Floats, Floats]:
+        pair = self._place(rows), rows[column].to_numpy(float)
+        return pair if self.is_interval else (pair[1], pair[0])
+
+    def _place(self, rows: pd.DataFrame) -> Floats:
         """Where rows lie along the input's axis: NaN for a level that is not shown."""
-        if self.is_interval:
-            return np.asarray(rows["Number"].fillna(self._missing_at), dtype=float)
-        found = self.levels.get_indexer(rows["Value"])
-        return np.where(found < 0, np.nan, found)
+        of_level = np.append(self._places, np.nan)[self.levels.get_indexer(rows["Value"])]
+        return np.asarray(np.where(rows["Number"].isna(), of_level, rows["Number"]), dtype=float)
 
     def points(self, rows: pd.DataFrame, column: str, **style: Any) -> Line2D:
-        return self.axes.plot(*self._xy(self.places(rows), rows[column]), linestyle="", **style)[0]
+        return self.axes.plot(*self.xy(rows, column), linestyle="", **style)[0]
 
     def curve(
         self, rows: pd.DataFrame, column: str, marker: str = "", marks: float | None = None, **style: Any
@@ -78,13 +83,10 @@ class Along:
 
     def faint_curves(self, rows: pd.DataFrame, column: str, colour: str, alpha: float) -> Line2D:
         """The curves of several reference rows, which follow one another and share a grid."""
-        count = rows["Row"].nunique()
-        lines = np.stack(self._xy(self.places(rows), rows[column]), axis=-1).reshape(count, -1, 2)
-        if self.is_interval and len(self.levels):
-            self.axes.plot(
-                *lines[:, -1].T, "_", color=colour, alpha=alpha, markersize=12, markeredgewidth=0.7
-            )
-            lines = lines[:, :-1]
+        if self.is_interval:
+            self.points(rows[rows["Number"].isna()], column, marker="_", color=colour, alpha=alpha, ms=12)
+        joined = rows.dropna(subset="Number") if self.is_interval else rows
+        lines = np.stack(self.xy(joined, column), axis=-1).reshape(rows["Row"].nunique(), -1, 2)
         self.axes.add_collection(LineCollection(list(lines), colors=colour, alpha=alpha, linewidths=0.7))
         return Line2D([], [], color=colour, linewidth=0.7)
 
@@ -93,7 +95,7 @@ class Along:
         self.axes.fill_between(rows["Number"], low, high, linewidth=0, **style)
         alone = rows["Number"].isna()
         bars = self.axes.vlines if self.is_interval else self.axes.hlines
-        bars(self.places(rows[alone]), low[alone], high[alone], linewidth=7, **style)
+        bars(self._place(rows[alone]), low[alone], high[alone], linewidth=7, **style)
         return Patch(linewidth=0, **style)
 
     def level_line(self, score: float, **style: Any) -> Line2D:
@@ -106,8 +108,3 @@ class Along:
         is_flat = high - low <= 1e-7 * abs(high)
         pad = 0.1 * abs(high) or 1 if is_flat else 0.08 * (high - low)
         (self.axes.set_ylim if self.is_interval else self.axes.set_xlim)(low - pad, high + pad)
-        self.canvas.numbers(self.score_axis)
-
-    def _xy(self, places: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
-        pair = np.asarray(places, dtype=float), np.asarray(scores, dtype=float)
-        return pair if self.is_interval else (pair[1], pair[0])

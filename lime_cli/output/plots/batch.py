@@ -2,39 +2,68 @@
 
 from __future__ import annotations
 
-import numpy as np
 import pandas as pd
+from matplotlib.patches import Patch
 
-from lime_cli.output.folder import FinishedRun
+from lime_cli.output.plots.along import Along
 from lime_cli.output.plots.bars import MOST_BARS, draw_bars
-from lime_cli.output.plots.canvas import MUTED, Canvas
-from lime_cli.output.plots.case import term_label
-from lime_cli.tables import FIDELITY
+from lime_cli.output.plots.canvas import INK, LOWERS, MUTED, RAISES, Canvas, sign_colour
+from lime_cli.output.plots.effects import term_label
 
-_EDGES = np.linspace(0, 1, 21)
+# For each `Direction` of the summary, its words and its colour.
+DIRECTIONS = {
+    "up": ("Higher values raise the score", RAISES),
+    "down": ("Higher values lower the score", LOWERS),
+    "both": ("Both ways", "#CC79A7"),
+}
+_NO_DIRECTION = ("No one direction", MUTED)
+_FEWEST = 10  # queries behind an average, so that it shows no single customer
+_MOST_GROUPS = 20
 
 
-def importance(canvas: Canvas, summary: pd.DataFrame) -> None:
+def importance(canvas: Canvas, summary: pd.DataFrame, form: str) -> None:
     """`summary` is one target's rows of that table."""
     shown = summary.iloc[:MOST_BARS]
     rest = f" These are the largest of {len(summary):,}." if len(shown) < len(summary) else ""
-    canvas.heading(
-        "What matters across the batch", f"The average size of each contribution to {canvas.score}.{rest}"
-    )
-    canvas.x_label = "Mean absolute centered contribution"
+    canvas.heading("What matters across the batch", f"Each contribution is the {form}.{rest}")
+    canvas.labels(f"Mean size, in {canvas.score}")
+    ways = [DIRECTIONS.get(way, _NO_DIRECTION) for way in shown.get("Direction", [""] * len(shown))]
     labels = list(map(term_label, shown["Variable"], shown["Level"]))
-    draw_bars(canvas, labels, shown["MeanAbsCenteredContribution"].tolist(), is_signed=False)
+    draw_bars(canvas, labels, shown["MeanAbsCenteredContribution"].tolist(), [colour for _, colour in ways])
+    for words, colour in ways if set(ways) != {_NO_DIRECTION} else ():
+        canvas.key(words, Patch(color=colour))
 
 
-def fidelity(canvas: Canvas, run: FinishedRun, target: str) -> None:
-    counts = np.zeros(len(_EDGES) - 1)
-    for chunk in run.chunks(FIDELITY.name):
-        counts += np.histogram(chunk.loc[chunk["Target"] == target, "RSquare"].dropna().clip(0, 1), _EDGES)[0]
+def shares(canvas: Canvas, rows: pd.DataFrame, form: str, shows_values: bool) -> None:
+    """One input's contributions against its values."""
+    rows = rows.assign(Value=rows["Level"], Number=rows["QueryValue"].where(rows["Level"] == ""))
+    rows = rows[rows["Value"].isin(rows["Value"].value_counts().index[:_MOST_GROUPS])]
+    name, means = rows["Variable"].iloc[0], _group_means(rows)
+    canvas.heading(f"Contribution of {name}", f"The {form}, for {len(rows):,} queries.")
+    if not shows_values and means.empty:
+        canvas.note += f" No {_FEWEST} of them are alike, so no average is drawn."
+        return
+    along = Along(canvas, means, *[rows] * shows_values, measure="contribution to ")
+    along.level_line(0, color=INK, linewidth=0.8)
+    if shows_values:
+        colours = list(map(sign_colour, rows["Effect"]))
+        canvas.axes.scatter(*along.xy(rows, "Effect"), 9, colours, alpha=0.4, linewidths=0, rasterized=True)
+    if len(means):
+        canvas.key("Average of like queries", along.curve(means, "Effect", color=INK, linewidth=1.4))
+    along.show_scores([0, *(rows if shows_values else means)["Effect"]])
+
+
+def _group_means(rows: pd.DataFrame) -> pd.DataFrame:
+    """By level, and by groups of neighbouring numbers. Equal numbers share a group."""
+    size = max(1.5 * _FEWEST, rows["Number"].count() / _MOST_GROUPS)
+    groups = rows.groupby(["Variable", "Value", (rows["Number"].rank() // size).fillna(0).rename("Group")])
+    return groups[["Number", "Effect"]].mean()[groups.size() >= _FEWEST].reset_index()
+
+
+def fidelity(canvas: Canvas, r_squares: pd.Series) -> None:
     note = f"The share of the variation in {canvas.score} that each query's surrogate explains."
     canvas.heading("How well the surrogates fit", note)
-    axes, canvas.x_label, canvas.y_label = canvas.axes, "R-square", "Queries"
-    axes.bar(_EDGES[:-1] + 0.025, counts, width=0.045, color=MUTED)
-    axes.set(xlim=(-0.01, 1.01), ylim=(0, 1.05 * max(1, counts.max())))
-    axes.yaxis.grid(True)
-    canvas.numbers(axes.yaxis, is_whole=True)
-    canvas.numbers(axes.xaxis)
+    canvas.labels("R-square", "Queries")
+    canvas.axes.hist(r_squares.dropna().clip(0, 1), 20, (0, 1), rwidth=0.9, color=MUTED)
+    canvas.axes.locator_params("y", integer=True)
+    canvas.axes.yaxis.grid(True)

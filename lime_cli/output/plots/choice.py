@@ -1,47 +1,50 @@
-"""Which queries of a run to show."""
+"""The scores of a run's queries, and which queries to chart."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import pandas as pd
 
+from lime_cli import tables
 from lime_cli.errors import UsageError
 from lime_cli.output.folder import FinishedRun
-from lime_cli.tables import FIDELITY, REJECTED, REPRESENTATIVES
+from lime_cli.output.plots.effects import CASE
 
-_SMALL_RUN = 20
+SMALL_RUN = 20
 _OF_EACH_KIND = 5
+_SCORES = [*CASE, "ModelPrediction", "ExplainerPrediction", "RSquare"]
 
 
-def chosen_queries(run: FinishedRun, asked: Sequence[str]) -> dict[str, str]:
-    """Explained queries, each with the reason for showing it if the choice was ours."""
-    if not run.has(FIDELITY.name):
-        return {}
+def read(run: FinishedRun, table: tables.Table, ids: Collection[str] | None = None) -> pd.DataFrame:
+    """A table, or the rows of some queries. It has no rows if the run lacks it."""
+    return run.table(table.name, ids) if run.has(table.name) else table.frame()
+
+
+def read_scores(run: FinishedRun) -> pd.DataFrame:
+    """A row for each query and target. Without a surrogate, only the score is filled."""
+    return read(run, tables.TABLES[run.scores_table]).reindex(columns=_SCORES)
+
+
+def chosen_queries(run: FinishedRun, scores: pd.DataFrame, asked: Sequence[str]) -> list[str]:
+    """Those asked for, or all of a small run, or the representative and the worst fitting."""
+    explained = scores["QueryID"].unique().tolist()
     if asked:
-        explained = set(run.table(FIDELITY.name, asked)["QueryID"])
-        return {query: "" for query in asked if query in explained}
-    if run.record["rows"]["explained"] <= _SMALL_RUN:
-        return dict.fromkeys(run.table(FIDELITY.name)["QueryID"], "")
-    typical = run.table(REPRESENTATIVES.name).sort_values("Rank", kind="stable")
-    worst = pd.concat(map(_worst_fitting, run.chunks(FIDELITY.name)))
-    return {
-        **dict.fromkeys(typical["QueryID"].unique()[:_OF_EACH_KIND], "Representative"),
-        **dict.fromkeys(_worst_fitting(worst)["QueryID"], "Worst fitting"),
-    }
-
-
-def _worst_fitting(fidelity: pd.DataFrame) -> pd.DataFrame:
-    return fidelity.sort_values("RSquare", kind="stable").drop_duplicates("QueryID").head(_OF_EACH_KIND)
+        return list(filter(set(explained).__contains__, dict.fromkeys(asked)))
+    if len(explained) <= SMALL_RUN:
+        return list(explained)
+    typical = read(run, tables.REPRESENTATIVES).sort_values("Rank", kind="stable")
+    kinds = typical, scores.sort_values("RSquare", kind="stable")
+    return list(dict.fromkeys(query for rows in kinds for query in rows["QueryID"].unique()[:_OF_EACH_KIND]))
 
 
 def check_explained(run: FinishedRun, asked: Sequence[str]) -> None:
-    explained = chosen_queries(run, asked) if asked else {}
+    explained = set(read_scores(run)["QueryID"]) if asked else set()
     if not (lacking := [query for query in asked if query not in explained]):
         return
     if not run.record["rows"]["read"]:
         raise UsageError(f"the run in {run.dir} has no queries; leave out --query")
-    if len(rejected := run.table(REJECTED.name, lacking)):
+    if len(rejected := read(run, tables.REJECTED, lacking)):
         query, cause = rejected.iloc[0]
         raise UsageError(f"query {query} was rejected, so it has no explanation: {cause}")
     raise run.no_such_query(lacking)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
 import pandas as pd
 
 from lime_cli.output.plots.along import Along
@@ -10,7 +9,7 @@ from lime_cli.output.plots.canvas import FAINT, INK, MARKERS, MUTED, SERIES, Can
 from lime_cli.output.plots.curves import Dependence
 
 
-def average(canvas: Canvas, of: Dependence, scores: pd.Series) -> None:
+def average(canvas: Canvas, of: Dependence, scores: pd.Series, has_rug: bool) -> None:
     """`scores` are those of all inputs. On their common scale a weak input looks weak."""
     left_out = of.summary["LeftOutShare"]
     note = f"The average score of {of.summary['Rows']:,} reference rows, with this input set to each value."
@@ -21,19 +20,14 @@ def average(canvas: Canvas, of: Dependence, scores: pd.Series) -> None:
     canvas.key("Average", along.curve(of.average, "MeanPrediction", color=INK))
     canvas.key("± 2 standard errors", along.errors(of.average, mean - margin, mean + margin))
     along.show_scores([*scores, *(mean - margin), *(mean + margin)])
-    if along.is_interval:
+    if along.is_interval and has_rug:
         _rug(canvas, of.rows["Number"].dropna().sort_values())
 
 
 def _rug(canvas: Canvas, numbers: pd.Series) -> None:
-    shown = numbers.iloc[:: 1 + len(numbers) // 200]
-    place = canvas.axes.get_xaxis_transform()
-    strokes = (
-        np.repeat(shown.to_numpy(), 3),
-        np.tile([0, 0.04, np.nan], len(shown)),
-    )  # one path is far smaller
-    canvas.axes.plot(*strokes, transform=place, scaley=False, color=MUTED, alpha=0.6, linewidth=0.6)
-    canvas.key("Reference values", canvas.axes.plot([], [], "|", color=MUTED, markersize=7)[0])
+    shown, place = numbers.iloc[:: 1 + len(numbers) // 200], canvas.axes.get_xaxis_transform()
+    (rug,) = canvas.axes.plot(shown, 0 * shown, "|", transform=place, color=MUTED, markersize=10, mew=0.5)
+    canvas.key("Reference values", rug)
 
 
 def ice(canvas: Canvas, of: Dependence) -> None:

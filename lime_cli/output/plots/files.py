@@ -10,14 +10,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from lime_cli.output.plots.canvas import Chart
 from lime_cli.output.plots.gallery import Gallery
 
 _MOST_BYTES = 48
 
 
 def write_plots(gallery: Gallery, folder: Path, formats: Sequence[str]) -> Iterator[Path]:
-    charts = list(_every_chart(gallery))
+    charts = list(gallery.every_chart())
     targets = safe_names(target for target, _, _ in charts)
     queries = safe_names(gallery.queries)
     inputs = safe_names(name for _, _, chart in charts for name in chart.name[1:])
@@ -30,17 +29,6 @@ def write_plots(gallery: Gallery, folder: Path, formats: Sequence[str]) -> Itera
             path = place / ".".join([chart.name[0], *(inputs[name] for name in chart.name[1:]), suffix])
             path.write_bytes(files[suffix])
             yield path
-
-
-def _every_chart(gallery: Gallery) -> Iterator[tuple[str, str | None, Chart]]:
-    """Each chart with its target and its query."""
-    for target, charts in gallery.of_batch.items():
-        yield from ((target, None, chart) for chart in charts)
-    for dependence, charts in gallery.of_model:
-        yield from ((dependence.target, None, chart) for chart in charts)
-    for shown in gallery.of_cases:
-        charts = [*shown.answers, *shown.curves, *shown.checks]
-        yield from ((shown.case.target, shown.case.query, chart) for chart in charts)
 
 
 def safe_names(texts: Iterable[str]) -> dict[str, str]:

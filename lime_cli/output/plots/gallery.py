@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import pandas as pd
@@ -12,70 +11,87 @@ import pandas as pd
 from lime_cli import tables
 from lime_cli.analyses.lime.sampling.kernel import STEP, narrowed
 from lime_cli.output.folder import FinishedRun
-from lime_cli.output.plots import bars, batch, dependence, heat, parts, sweep, what_if
+from lime_cli.output.plots import bars, batch, dependence, effects, heat, parts, sweep, what_if
 from lime_cli.output.plots.canvas import Canvas, Chart
 from lime_cli.output.plots.case import Case
-from lime_cli.output.plots.choice import chosen_queries
+from lime_cli.output.plots.choice import SMALL_RUN, chosen_queries, read, read_scores
 from lime_cli.output.plots.curves import Dependence, read_dependences
 from lime_cli.spec.outputs import Output
 
 Sketch = tuple[tuple[str, ...], Callable[[Canvas], None]]  # the name of a chart, and how to draw it
 _LEADING_INPUTS = 3  # of a query, whose curves are drawn unasked
 _UNLISTED_INPUTS = 10  # if whatIf lists none
+_MOST_SHARE_CHARTS, _MOST_POINTS = 24, 2000
 _OF_QUERIES = (
     *(tables.ESTIMATES, tables.FIDELITY, tables.SWEEP, tables.TEXTS, tables.IMAGES, tables.WHAT_IF),
-    *(tables.SUGGESTIONS, tables.REASONS, tables.REASON_EFFECTS, tables.REASON_GAPS, tables.GATE_FAILURES),
+    *(tables.SUGGESTIONS, tables.REASONS, tables.REASON_EFFECTS, tables.REASON_GAPS),
 )
 
 
-@dataclass(frozen=True)
-class Shown:
-    """A case and its charts."""
-
-    case: Case
-    answers: list[Chart]
-    curves: list[Chart]
-    checks: list[Chart]
-
-
 class Gallery:
-    def __init__(self, run: FinishedRun, output: Output) -> None:
-        self.run, self._is_sas = run, output.contributions == "sas"
-        self.queries = chosen_queries(run, output.queries)
+    """Without `shows_values`, no chart marks the value of a single query or reference row."""
+
+    def __init__(self, run: FinishedRun, output: Output, shows_values: bool = True) -> None:
+        self.run, self.shows_values, self._spec = run, shows_values, run.record["spec"]
+        self.form = effects.Form.of_contributions(run, output.contributions == "sas")
+        self.scores = read_scores(run)
+        self.queries = chosen_queries(run, self.scores, output.queries)
         self.absent = [query for query in output.queries if query not in self.queries]
         self.dependences = read_dependences(run)
-        self._spec = run.record["spec"]
 
-    def table(self, table: tables.Table) -> pd.DataFrame:
-        """A small table of the run, with no rows if the run lacks it."""
-        return self.run.table(table.name) if self.run.has(table.name) else table.frame()
+    def overall(self, table: tables.Table, target: str) -> pd.DataFrame:
+        """One target's rows of a summary, for all queries together."""
+        rows = read(self.run, table)
+        rows = rows[(rows["Target"] == target) & (rows.get("Segment", "") == "")]
+        return rows.drop(columns=["Target", "Segment"], errors="ignore")
 
     def score(self, target: str) -> str:
         """What to call a target's predictions, as a class label such as 1 says little alone."""
         if self._spec.get("scale") == "logOdds":
             return f"log-odds of {target}"
-        if self.run.record["targets"][target] != target:  # a name such as P_BAD1
+        if self.run.record["targets"][target] != target or target == "Prediction":  # a name such as P_BAD1
             return target
         return f"P({target})" if self.information.get("Scale") == "Probability" else f"predicted {target}"
 
     @cached_property
     def information(self) -> dict[str, str]:
-        return dict(self.table(tables.INFORMATION).itertuples(index=False))
+        return dict(read(self.run, tables.INFORMATION).itertuples(index=False))
 
     def _charts(self, target: str, sketches: Iterable[Sketch]) -> list[Chart]:
         return [Chart(name, draw, self.score(target)) for name, draw in sketches]
 
+    def every_chart(self) -> Iterator[tuple[str, str | None, Chart]]:
+        """Each chart with its target and its query."""
+        yield from ((target, None, chart) for target, charts in self.of_batch.items() for chart in charts)
+        yield from ((item.target, None, chart) for item, charts in self.of_model for chart in charts)
+        for case, answers, curves in self.of_cases:
+            yield from ((case.target, case.query, chart) for chart in (*answers, *curves))
+
     @cached_property
     def of_batch(self) -> dict[str, list[Chart]]:
         """By target."""
-        targets = self.run.record["targets"] if self.run.record["rows"]["explained"] > 1 else ()
-        return {target: self._charts(target, self._batch(target)) for target in targets}
+        is_batch = self.run.has(tables.FIDELITY.name) and self.run.record["rows"]["explained"] > 1
+        return {t: self._charts(t, self._batch(t) if is_batch else ()) for t in self.run.record["targets"]}
 
     def _batch(self, target: str) -> Iterator[Sketch]:
-        summary = self.table(tables.SUMMARY)
-        if len(summary := summary[summary["Target"] == target]):
-            yield ("batch-importance",), partial(batch.importance, summary=summary)
-        yield ("batch-fidelity",), partial(batch.fidelity, run=self.run, target=target)
+        summary, form = self.overall(tables.SUMMARY, target), self.run.contributions
+        scores, is_table = self.scores[self.scores["Target"] == target], self.run.record["kind"] == "table"
+        if len(summary) and (is_table or self.shows_values):  # words are the customers' own
+            yield ("batch-importance",), partial(batch.importance, summary=summary, form=form)
+        yield ("batch-fidelity",), partial(batch.fidelity, r_squares=scores["RSquare"])
+        if is_table and len(scores) > SMALL_RUN:
+            rows = self._sample[self._sample["Target"] == target].dropna(subset="Effect")
+            inputs = dict(iter(rows.groupby("Variable")))
+            draw = partial(batch.shares, form=form, shows_values=self.shows_values)
+            for name in filter(inputs.__contains__, summary["Variable"][:_MOST_SHARE_CHARTS]):
+                yield ("batch-contributions", name), partial(draw, rows=inputs[name])
+
+    @cached_property
+    def _sample(self) -> pd.DataFrame:
+        """The contributions of as many queries as a chart can show."""
+        ids = self.scores["QueryID"].drop_duplicates()
+        estimates = read(self.run, tables.ESTIMATES, ids.sample(min(len(ids), _MOST_POINTS), random_state=0))
+        return effects.contributions(estimates, self.run, "CenteredContribution")
 
     @cached_property
     def of_model(self) -> list[tuple[Dependence, list[Chart]]]:
@@ -88,10 +104,8 @@ class Gallery:
                 partial(heat.heat_map, pair=of.average),
             )
             return
-        yield (
-            ("dependence", of.variable),
-            partial(dependence.average, of=of, scores=self._averages[of.target]),
-        )
+        draw = partial(dependence.average, of=of, scores=self._averages[of.target], has_rug=self.shows_values)
+        yield ("dependence", of.variable), draw
         yield ("ice", of.variable), partial(dependence.ice, of=of)
         if of.rows["Cluster"].max() > 1:
             yield ("clusters", of.variable), partial(dependence.clusters, of=of)
@@ -102,34 +116,34 @@ class Gallery:
         return dict(iter(singles.groupby("Target")["MeanPrediction"]))
 
     @cached_property
-    def of_cases(self) -> list[Shown]:
-        if not self.queries:
-            return []
-        rows = {t.name: self.run.table(t.name, self.queries) for t in _OF_QUERIES if self.run.has(t.name)}
+    def of_cases(self) -> list[tuple[Case, list[Chart], list[Chart]]]:
+        """Each case with the charts of its effects, and then its curves."""
+        rows = {table: read(self.run, table, self.queries) for table in _OF_QUERIES if self.queries}
         cases = [
-            Case(query, target, self.run.record["kind"], rows)
-            for query in self.queries
-            for target in self.run.record["targets"]
+            Case(q, target, self.run, rows) for q in self.queries for target in self.run.record["targets"]
         ]
         return [
-            Shown(case, *(self._charts(case.target, f(case)) for f in (self._answers, self._curves, _checks)))
+            (
+                case,
+                self._charts(case.target, self._answers(case)),
+                self._charts(case.target, self._curves(case)),
+            )
             for case in cases
         ]
 
     def _answers(self, case: Case) -> Iterator[Sketch]:
-        if case.kind == "text":
-            yield ("text",), partial(parts.text, case=case)
-        if case.kind == "image":
-            yield ("image",), partial(parts.image, case=case)
-        yield ("contributions",), partial(bars.contributions, case=case, is_sas=self._is_sas, run=self.run)
+        if (kind := self.run.record["kind"]) != "table":
+            yield (kind,), partial(parts.text if kind == "text" else parts.image, case=case)
+        if len(case.rows(tables.FIDELITY)):
+            yield ("contributions",), partial(bars.contributions, case=case, form=self.form)
         if len(case.rows(tables.REASON_GAPS)):
             yield ("reasons",), partial(bars.reasons, case=case)
 
     def _curves(self, case: Case) -> Iterator[Sketch]:
-        """What-if curves, and the local fit along the inputs that contribute most."""
+        """What-if curves, the local fit along the inputs that contribute most, and the kernel sweep."""
         varied, what = case.rows(tables.WHAT_IF)["Variable"].unique().tolist(), self._spec.get("whatIf")
-        ranks = {name: rank for rank, name in enumerate(case.contributions("CenteredContribution").index)}
-        ranked = sorted(varied, key=lambda name: ranks.get(name, len(ranks)))  # the surrogate may lack some
+        sizes = case.contributions().set_index("Variable")["Effect"].abs().fillna(0)
+        ranked = sorted(varied, key=lambda name: -sizes.get(name, -1))  # the surrogate may lack some
         most = _LEADING_INPUTS if what is None else len(varied) if what.get("variables") else _UNLISTED_INPUTS
         to_goal = [name for name in case.rows(tables.SUGGESTIONS)["Variable"] if name in varied]
         reaches = self._reaches(case, ranked[:_LEADING_INPUTS])
@@ -142,25 +156,24 @@ class Gallery:
                 yield ("local-fit", name), fit
             if name in contexts:
                 yield ("ice", name), partial(what_if.in_context, case=case, of=contexts[name])
+        if len(case.rows(tables.SWEEP)):
+            yield ("sweep-estimates",), partial(sweep.estimates, case=case)
+            yield ("sweep-errors",), partial(sweep.errors, case=case)
 
     def _reaches(self, case: Case, names: Sequence[str]) -> dict[str, float]:
         """For each input that has a slope, the standard deviation of the weights that fitted it."""
+        if (terms := case.rows(tables.ESTIMATES).iloc[1:]).empty:
+            return {}
         width = case.fidelity["KernelWidth"]
         if math.isnan(width):
             width = STEP
         elif self._spec.get("sampling") != "reference":  # generated rows thin out, which narrows it further
             width = narrowed(width)
-        sloped = set(case.terms.loc[(case.terms["Level"] == "") & case.terms["Estimate"].notna(), "Variable"])
+        sloped = set(terms.loc[(terms["Level"] == "") & terms["Estimate"].notna(), "Variable"])
         return {
             name: width * self._spreads[name] for name in names if name in sloped and self._spreads[name] > 0
         }
 
     @cached_property
     def _spreads(self) -> pd.Series:
-        return self.table(tables.INPUTS).set_index("Variable")["StdDev"]
-
-
-def _checks(case: Case) -> Iterator[Sketch]:
-    if len(case.rows(tables.SWEEP)):
-        yield ("sweep-estimates",), partial(sweep.estimates, case=case)
-        yield ("sweep-errors",), partial(sweep.errors, case=case)
+        return read(self.run, tables.INPUTS).set_index("Variable")["StdDev"]

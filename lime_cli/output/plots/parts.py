@@ -8,24 +8,24 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 import numpy as np
+import pandas as pd
 from matplotlib.image import imread
-from matplotlib.patches import Rectangle
+from matplotlib.offsetbox import AnchoredOffsetbox, HPacker, TextArea, VPacker
 
 from lime_cli.output import shading
-from lime_cli.output.plots import lettering
-from lime_cli.output.plots.canvas import EDGE, ROOM, Canvas, sign_colour
+from lime_cli.output.plots.canvas import Canvas, breadth, fitted, sign_colour
 from lime_cli.output.plots.case import Case
 from lime_cli.tables import ESTIMATES, IMAGES, TEXTS
 
 Piece = tuple[str, float]  # some text, and its effect as a share of the largest
 GAP = " […] "
-_LINE, _MOST_LINES = 14.0, 40
+_LINE, _LINE_LETTERS, _MOST_LINES = 13.5, 68, 40
 _CONTEXT = 60  # letters on each side of a word that an excerpt is about
 
 
-def excerpt(case: Case, letters: int) -> list[Piece]:
+def excerpt(text_rows: pd.DataFrame, estimates: pd.DataFrame, letters: int) -> list[Piece]:
     """The whole text or, if it is longer than `letters`, the passages around its leading words."""
-    pieces = shading.shaded_words(case.rows(TEXTS), case.rows(ESTIMATES))
+    pieces = shading.shaded_words(text_rows, estimates)
     texts, effects = [text for text, _ in pieces], np.array([effect for _, effect in pieces])
     shares = effects / (np.abs(effects).max(initial=0) or 1)
     starts = np.array([0, *accumulate(map(len, texts))])
@@ -49,47 +49,36 @@ def text(canvas: Canvas, case: Case) -> None:
     canvas.heading(
         f"Words by effect: {case.label}", "The stronger the shade, the larger the word's estimate."
     )
-    axes, placed = canvas.axes, list(_flowed(excerpt(case, 1500)))
-    for x, line, word, share in placed:
-        axes.text(x, line + 0.72, word)
-        if opacity(share):
-            box = Rectangle((x - 1, line + 0.06), lettering.width(word) + 2, 0.88, linewidth=0)
-            axes.add_patch(box).set(color=sign_colour(share), alpha=opacity(share), clip_on=False)
-    lines = 1 + max((line for _, line, _, _ in placed), default=0)
-    axes.set(xlim=(0, ROOM), ylim=(lines, 0))
-    _bare(canvas, lines * _LINE)
+    lines = list(_lines(excerpt(case.rows(TEXTS), case.rows(ESTIMATES), 1500)))[:_MOST_LINES]
+    rows = [HPacker(children=[TextArea(" "), *line], pad=0, sep=0, align="baseline") for line in lines]
+    page = VPacker(children=list(rows), pad=0, sep=4)
+    canvas.axes.add_artist(AnchoredOffsetbox("upper left", child=page, pad=0, borderpad=0, frameon=False))
+    _bare(canvas, len(lines) * _LINE)
 
 
-def _flowed(pieces: list[Piece]) -> Iterator[tuple[float, int, str, float]]:
-    """Each word with its place across the page, its line and its share."""
-    x, line = 0.0, 0
+def _lines(pieces: list[Piece]) -> Iterator[list[TextArea]]:
+    """matplotlib wraps only text of one style, so shaded words are set side by side."""
+    line: list[TextArea] = []
+    used = 0.0
     for piece, share in pieces:
-        for word in re.findall(r"\s+|\S{1,30}", piece):
-            if word.isspace():
-                x += 0.35 * lettering.SIZE
-                continue
-            word = lettering.fitted(word, ROOM)
-            if x + lettering.width(word) > ROOM + EDGE * (len(word) == 1):  # a full stop may overhang
-                x, line = 0.0, line + 1
-            if line == _MOST_LINES:
-                yield 0.0, line, GAP.strip(), 0.0
-                return
-            yield x, line, word, share
-            x += lettering.width(word)
-
-
-def outlined(case: Case) -> bytes:
-    return shading.outlined_image(case.rows(IMAGES), case.rows(ESTIMATES))
+        shade = {"color": sign_colour(share), "alpha": opacity(share), "pad": 1, "linewidth": 0}
+        for word in re.findall(r" |\S{1,30}", re.sub(r"\s+", " ", piece)):
+            if len(word) > 1 and used + breadth(word) > _LINE_LETTERS:  # a full stop may overhang
+                yield line
+                line, used = [], 0
+            line.append(TextArea(fitted(word, _LINE_LETTERS), textprops={"bbox": shade} if share else None))
+            used += breadth(word)
+    yield line
 
 
 def image(canvas: Canvas, case: Case) -> None:
     canvas.heading(f"Regions by effect: {case.label}", "The leading regions, numbered as in the estimates.")
-    pixels = imread(io.BytesIO(outlined(case)))
+    pixels = imread(io.BytesIO(shading.outlined_image(case.rows(IMAGES), case.rows(ESTIMATES))))
     canvas.axes.imshow(pixels, interpolation="none")
-    _bare(canvas, ROOM * min(1, pixels.shape[0] / pixels.shape[1]))
+    _bare(canvas, 300 * min(1, pixels.shape[0] / pixels.shape[1]))
 
 
 def _bare(canvas: Canvas, height: float) -> None:
     canvas.axes.set_axis_off()
-    canvas.height, canvas.right = height, EDGE
+    canvas.height = height - 20  # there are no labels under the axes
     canvas.sign_key()

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from lime_cli.output.plots.canvas import INK, MARKERS, SERIES, Canvas
-from lime_cli.output.plots.case import Case, term_label
+from lime_cli.output.plots.case import Case
+from lime_cli.output.plots.effects import term_label
 from lime_cli.tables import SWEEP
 
 _MOST_LINES = 6
@@ -24,14 +25,14 @@ def estimates(canvas: Canvas, case: Case) -> None:
     }
     largest = pd.Series({label: line.abs().max() for label, line in lines.items()}, dtype=float)
     _by_width(canvas, case, {label: lines[label] for label in largest.nlargest(_MOST_LINES).index})
-    canvas.y_label = f"Change in {canvas.score} for one standard deviation"
+    canvas.labels("Kernel width", "Change for one standard deviation")
 
 
 def errors(canvas: Canvas, case: Case) -> None:
     canvas.heading(f"Fidelity by kernel width: {case.label}", "How far the surrogate lies from the model.")
     rows = case.rows(SWEEP).drop_duplicates("KernelWidth").set_index("KernelWidth")
     _by_width(canvas, case, {label: rows[column] for column, label in _ERRORS.items()})
-    canvas.y_label = f"Error in {canvas.score}"
+    canvas.labels("Kernel width", f"Error in {canvas.score}")
 
 
 def _by_width(canvas: Canvas, case: Case, lines: Mapping[str, pd.Series]) -> None:
@@ -47,5 +48,3 @@ def _by_width(canvas: Canvas, case: Case, lines: Mapping[str, pd.Series]) -> Non
     ticks = widths[:: 1 + len(widths) // 9]
     axes.set_xticks(ticks, [f"{width:.3g}" for width in ticks])
     axes.yaxis.grid(True)
-    canvas.numbers(axes.yaxis)
-    canvas.x_label = "Kernel width"

@@ -9,12 +9,11 @@ import pandas as pd
 
 from lime_cli.output.plots import dependence
 from lime_cli.output.plots.along import Along
-from lime_cli.output.plots.canvas import GOAL, INK, OWN_VALUE, QUERY, Canvas, sign_colour
+from lime_cli.output.plots.canvas import GOAL, INK, OWN_VALUE, QUERY, Canvas
 from lime_cli.output.plots.case import Case
 from lime_cli.output.plots.curves import Dependence
-from lime_cli.output.plots.ticks import figure
 from lime_cli.output.text import number
-from lime_cli.tables import SUGGESTIONS, WHAT_IF
+from lime_cli.tables import ESTIMATES, SUGGESTIONS, WHAT_IF
 
 
 def alone(canvas: Canvas, case: Case, variable: str) -> None:
@@ -41,7 +40,7 @@ def in_context(canvas: Canvas, case: Case, of: Dependence) -> None:
 
 def local_fit(canvas: Canvas, case: Case, variable: str, reach: float) -> None:
     """The shade extends `reach` to each side of the query, and the surrogate's line twice as far."""
-    term = case.terms.set_index("Variable").loc[variable]
+    term = case.rows(ESTIMATES).iloc[1:].query("Level == ''").set_index("Variable").loc[variable]
     value, slope = term["QueryValue"], term["Estimate"]
     note = f"The surrogate's slope is {number(slope, 3)}. All other inputs keep the query's values."
     canvas.heading(f"Local fit along {variable}: {case.label}", note)
@@ -50,7 +49,7 @@ def local_fit(canvas: Canvas, case: Case, variable: str, reach: float) -> None:
     _own_curve(along, curve, "Model", marker="")
     places = np.clip(value + reach * np.array([-2, 2]), along.low, along.high)
     line = case.fidelity["ExplainerPrediction"] + slope * (places - value)
-    canvas.key("Surrogate", axes.plot(places, line, color=sign_colour(slope), dashes=(3, 1.5))[0])
+    canvas.key("Surrogate", axes.plot(places, line, color=INK, dashes=(3, 1.5))[0])
     band = axes.axvspan(value - reach, value + reach, color=QUERY, alpha=0.08, linewidth=0, zorder=0)
     canvas.key("Kernel's reach", band)
     along.show_scores([*case.rows(WHAT_IF)["Prediction"], *line])
@@ -72,7 +71,7 @@ def _change(case: Case, curve: pd.DataFrame) -> pd.DataFrame:
     """The point, if any, at which the curve's input alone reaches the goal. It may be off the grid."""
     rows = case.rows(SUGGESTIONS)
     rows = rows[(rows["Variable"] == curve["Variable"].iloc[0]) & (rows["Variable2"] == "")]
-    return rows.assign(Number=rows["Value"].astype(float) if curve["Number"].count() else np.nan)
+    return rows.assign(Number=pd.to_numeric(rows["Value"], "coerce") if curve["Number"].count() else np.nan)
 
 
 def _goal(along: Along, case: Case, change: pd.DataFrame) -> Sequence[float]:
@@ -81,7 +80,7 @@ def _goal(along: Along, case: Case, change: pd.DataFrame) -> Sequence[float]:
         return []
     side, goal = suggestions[["Side", "Goal"]].iloc[0]
     line = along.level_line(goal, color=GOAL, dashes=(3, 1.5), linewidth=1.3)
-    along.canvas.key(f"Goal: {side} {figure(goal)}", line)
+    along.canvas.key(f"Goal: {side} {goal:.9g}", line)
     if len(change):
         star = along.points(change, "NewPrediction", marker="*", ms=14, color=GOAL, mec="white", zorder=6)
         along.canvas.key("Reaches the goal", star)

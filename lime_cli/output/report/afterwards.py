@@ -2,53 +2,67 @@
 
 from __future__ import annotations
 
+import html
 import json
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from lime_cli.errors import OutputError
+from lime_cli.errors import OutputError, UsageError
 from lime_cli.output.folder import RECORD, WITHHELD, FinishedRun, sha256
-from lime_cli.output.pictures import REPORT, check_libraries, write_pictures
+from lime_cli.output.pictures import REPORT, check_libraries, report_bytes
 from lime_cli.output.plots.choice import check_explained
 from lime_cli.output.publication import OutputFolder, writing
 from lime_cli.spec.outputs import Output
 
 
-def add_report(path: Path, queries: Sequence[str], note: Callable[[str], None]) -> Path:
-    """Replace the folder's report in one step, while no run can write there."""
+def add_report(path: Path, queries: Sequence[str], shows_values: bool, note: Callable[[str], None]) -> Path:
+    """Replace the folder's report in one step, while no run can write there. `queries` are added to it."""
     path = FinishedRun(path).dir  # before anything is made in a folder that may not be a run's
     with writing(path), OutputFolder(path, note) as folder:
-        run = FinishedRun(path)
-        check_explained(run, queries)
+        wishes = _wishes(run := FinishedRun(path), queries)
         folder.check_room([REPORT], inputs=())
-        (staged,) = write_pictures(run, folder.staging, _wishes(run, queries), note)
+        if queries:
+            wishes = wishes.model_copy(update={"queries": [*_charted(run, wishes), *queries]})
+        (staged := folder.staging / REPORT).write_bytes(report_bytes(run, wishes, shows_values))
         _list_in_record(run, staged)
         return staged.replace(path / REPORT)
 
 
-def export_report(path: Path, queries: Sequence[str], destination: Path) -> Path:
+def export_report(path: Path, queries: Sequence[str], shows_values: bool, destination: Path) -> Path:
     """Write a report elsewhere, and leave the folder as it is. Named queries are then all that it shows."""
-    run = FinishedRun(path)
-    check_explained(run, queries)
-    check_libraries(wishes := _wishes(run, queries))
+    wishes = _wishes(run := FinishedRun(path), queries)
     if destination.exists():
         raise OutputError(f"{destination} exists already; remove it, or name another file")
-    from lime_cli.output.plots.gallery import Gallery
-    from lime_cli.output.report.page import Page
-
-    page = Page(Gallery(run, wishes), is_extract=bool(queries)).html()
+    wishes = wishes.model_copy(update={"queries": list(queries)} if queries else {})
+    page = report_bytes(run, wishes, shows_values, is_extract=bool(queries))
     with writing(destination):
-        destination.write_bytes(page.encode())
+        destination.write_bytes(page)
     return destination
 
 
 def _wishes(run: FinishedRun, queries: Sequence[str]) -> Output:
-    """Those of the run's spec, unless other queries are asked for."""
-    if not queries and "output.queries" in run.record["withheld"]:
-        queries = json.loads(run.path(WITHHELD).read_bytes())["output"]["queries"]
-    form = run.record["spec"].get("output", {}).get("contributions", Output().contributions)
-    return Output(report=True, contributions=form, queries=list(queries))
+    """Those of the run's spec, once it is known that `queries` can be shown."""
+    stored = run.record["spec"].get("output", {})
+    if "output.queries" in run.record["withheld"]:
+        stored = stored | json.loads(run.path(WITHHELD).read_bytes())["output"]
+    kept = {key: stored[key] for key in ("contributions", "queries") if key in stored}
+    check_libraries(wishes := Output.model_validate({"report": True, **kept}))
+    check_explained(run, queries)
+    return wishes
+
+
+def _charted(run: FinishedRun, wishes: Output) -> list[str]:
+    """The queries that the folder's report has been given so far."""
+    page = (run.dir / REPORT).read_bytes() if (run.dir / REPORT).exists() else b""
+    found = re.search(rb'<meta name="charted" content="(.*?)">', page)
+    charted = json.loads(html.unescape(found[1].decode())) if found else wishes.queries
+    if charted is None:
+        raise UsageError(
+            f"the report in {run.dir} is to hold no query's values; add --out FILE for a page apart"
+        )
+    return list(charted)
 
 
 def _list_in_record(run: FinishedRun, report: Path) -> None:

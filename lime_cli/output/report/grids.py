@@ -1,38 +1,27 @@
-"""Tables as the report shows them: bounded in rows and in the length of a cell."""
+"""Tables as the page's script takes them: column by column, with no more digits than it shows."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lime_cli.output.layout import heading
-from lime_cli.output.text import number, printable
+from lime_cli.output.text import printable
 
-_LONGEST = 400
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    pad: float | None = None  # for a number, the digits of room after it that line up the decimal points
-
-
-@dataclass(frozen=True)
-class Grid:
-    title: str
-    headings: list[Cell]
-    rows: list[tuple[Cell, ...]]
-    left_out: int
+Grid = dict[str, Any]
+_LONGEST, _MOST_ROWS = 400, 2000
+# These are added up, or must show on which side of a limit they lie.
+_DIGITS = {"Effect": 6} | dict.fromkeys(
+    ("ModelPrediction", "NewPrediction", "Goal", "Start", "QueryValue"), 12
+)
 
 
-def grid(title: str, frame: pd.DataFrame, most: int = 60, total: int | None = None) -> Grid:
-    """Text columns that say nothing are dropped. `total` counts rows that `frame` already lacks, too."""
-    shown = frame.head(most)
-    names = [name for name in shown if shown[name].dtype.kind in "fiu" or (shown[name] != "").any()]
-    columns = [_cells(shown[name]) for name in names]
-    headings = [Cell(heading(name), 0 if shown[name].dtype.kind in "fiu" else None) for name in names]
-    return Grid(title, headings, list(zip(*columns, strict=True)), (total or len(frame)) - len(shown))
+def grid(title: str, frame: pd.DataFrame, most: int = _MOST_ROWS, **more: object) -> Grid:
+    """`more` may give a `note`, how many rows to show at `first`, and `choices` to filter by."""
+    columns = [_column(name, cells) for name, cells in frame.head(most).items()]
+    return {"title": title, "columns": columns, "total": len(frame), **more}
 
 
 def short(text: object) -> str:
@@ -41,10 +30,21 @@ def short(text: object) -> str:
     return shown if len(shown) <= _LONGEST else f"{shown[:_LONGEST]}…"
 
 
-def _cells(column: pd.Series) -> list[Cell]:
-    if column.dtype.kind not in "fiu":
-        return [Cell(short(value)) for value in column]
-    texts = [number(value) for value in column]
-    # A point is half as wide as a digit.
-    tails = [len(text) - text.index(".") - 0.5 if "." in text else 0 for text in texts]
-    return [Cell(text, max(tails) - tail) for text, tail in zip(texts, tails, strict=True)]
+def _column(name: str, cells: pd.Series) -> dict[str, object]:
+    about = {"name": name, "heading": short(heading(name))}
+    if cells.dtype.kind in "fiu":
+        kind = "share" if "Share" in name or name == "Coverage" else "number"
+        return {**about, "kind": kind, "cells": _rounded(cells.to_numpy(float), _DIGITS.get(name, 4))}
+    codes, distinct = pd.factorize(cells)
+    shown = map(
+        printable if name == "QueryID" else short, distinct
+    )  # an id stays whole, so that it is unique
+    return {**about, "kind": "text", "cells": np.array([*shown, ""], dtype=object)[codes].tolist()}
+
+
+def _rounded(values: Any, digits: int) -> list[float | None]:
+    """To significant digits, but never within the whole part."""
+    is_known = np.isfinite(values)
+    sizes = np.log10(np.abs(values), where=is_known & (values != 0), out=np.zeros(len(values)))
+    scale = 10.0 ** np.clip(digits - 1 - np.floor(sizes), 0, 300)
+    return list(np.where(is_known, np.round(values * scale) / scale, np.array(None)).tolist())

@@ -1,17 +1,22 @@
 """What the charts draw, against answers worked out from the model's formula."""
 
 import math
+import warnings
 
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.colors import to_hex
 from pytest import approx
 
-from lime_cli.output.plots.ticks import round_ticks
-from tests.pictures.support import BONUS, QUERY, REFERENCE, drawn, linear, run
+from lime_cli.output.folder import FinishedRun
+from lime_cli.output.plots.canvas import STYLE, Canvas
+from lime_cli.output.plots.gallery import Gallery
+from lime_cli.spec.outputs import Output
+from tests.output.pictures.support import BONUS, QUERY, REFERENCE, drawn, linear, run
 
-ORANGE, BLUE, PURPLE, GREEN = "#d55e00", "#0072b2", "#6a3d9a", "#007a59"
+ORANGE, BLUE, PURPLE, GREEN, INK = "#d55e00", "#0072b2", "#6a3d9a", "#007a59", "#1b2430"
 MEAN_BONUS = REFERENCE["area"].map(BONUS).mean()
 FROM_AVERAGE = {
     "debt": 3 * (12 - REFERENCE["debt"].mean()),
@@ -44,7 +49,7 @@ def test_contributions_are_centred_and_coloured_by_sign(full_run):
     )
     colours = [to_hex(bar.get_facecolor()) for bar in canvas.axes.patches]
     assert colours == [ORANGE if width > 0 else BLUE for width in bars(canvas).values()]
-    assert canvas.x_label.startswith("Centered")
+    assert canvas.axes.get_xlabel() == "Shapley share of the score"
 
 
 def test_the_sas_form_is_estimate_times_value_and_says_so(full_run):
@@ -55,7 +60,7 @@ def test_the_sas_form_is_estimate_times_value_and_says_so(full_run):
         ("years = 6", approx(-18)),
         ("area = south", approx(6)),
     ]
-    assert canvas.x_label.startswith("SAS")
+    assert canvas.axes.get_xlabel().startswith("SAS")
     assert "from -1" in canvas.note
 
 
@@ -71,7 +76,7 @@ def test_a_hundred_inputs_share_fifteen_bars_that_add_up(tmp_path):
 
 def test_reasons_are_numbered_among_all_effects(full_run):
     found = bars(drawn(full_run, "reasons"))
-    assert set(found) == {"1. debt", "2. area", "years"}
+    assert set(found) == {"1. debt = 12", "2. area = south", "years = 6"}
     assert sum(found.values()) == approx(23 - linear(REFERENCE).mean())
 
 
@@ -79,7 +84,7 @@ def test_partial_dependence_shows_the_average_and_a_rug(full_run):
     canvas = drawn(full_run, "dependence", "debt")
     (debts, scores), (rug, _) = lines(canvas)
     assert scores == approx(1 + 3 * debts - 3 * REFERENCE["years"].mean() + MEAN_BONUS)
-    assert rug[::3] == approx(sorted(REFERENCE["debt"]))
+    assert rug == approx(sorted(REFERENCE["debt"]))
 
 
 def test_levels_stand_as_points_beside_their_names(full_run):
@@ -109,7 +114,7 @@ def test_a_querys_curve_shows_its_value_the_goal_and_the_way_there(full_run, kin
 
 def test_the_local_fit_of_a_line_lies_on_it_within_the_shade(full_run):
     canvas = drawn(full_run, "local-fit", "debt")
-    ((debts, scores),) = lines(canvas, ORANGE)
+    ((debts, scores),) = lines(canvas, INK)
     assert scores == approx(23 + 3 * (debts - 12))
     shade, reach = canvas.axes.patches[0], REFERENCE["debt"].std() / math.sqrt(1 + 1 / 2**2)
     ends = shade.get_patch_transform().transform(shade.get_path().vertices)[:, 0]
@@ -137,19 +142,29 @@ def test_a_missing_value_stands_apart_from_the_numbers(tmp_path):
     keys = {"model": lambda rows: linear(rows.fillna({"debt": 50})), "whatIf": {"variables": ["debt"]}}
     folder = run(tmp_path, data={"path": QUERY.assign(debt=np.nan), "id": "id"}, referenceData=gappy, **keys)
     canvas = drawn(folder, "what-if", "debt")
-    assert labels(canvas.axes.xaxis)[-1] == "(missing)"
-    assert lines(canvas, marker="D")[0].ravel() == approx([canvas.axes.get_xticks()[-1], 23 + 3 * 38])
+    assert [label.get_text() for label in canvas.axes.get_xticklabels(minor=True)] == ["(missing)"]
+    assert lines(canvas, marker="D")[0].ravel() == approx(
+        [canvas.axes.get_xticks(minor=True)[0], 23 + 3 * 38]
+    )
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "is_whole", "room", "expected"),
-    [
-        (0, 3e5, False, 300, ["0", "50k", "100k", "150k", "200k", "250k", "300k"]),
-        (0, 3e5, False, 110, ["0", "100k", "200k", "300k"]),
-        (-0.31, 0.11, False, 300, ["−0.3", "−0.2", "−0.1", "0", "0.1"]),
-        (-0.03, 1.03, True, 300, ["0", "1"]),
-        (7, 7, True, 300, ["7"]),
-    ],
-)
-def test_ticks_are_round_and_have_room(low, high, is_whole, room, expected):
-    assert list(round_ticks(low, high, is_whole, room).values()) == expected
+def test_each_querys_share_stands_against_its_value(tmp_path):
+    folder = run(tmp_path, data=REFERENCE.head(60))
+    canvas = drawn(folder, "batch-contributions", "years")
+    years, shares = np.array(canvas.axes.collections[0].get_offsets()).T
+    assert sorted(years) == approx(sorted(REFERENCE["years"].head(60)))
+    assert shares == approx(-3 * (years - REFERENCE["years"].mean()))
+    years, means = lines(canvas)[-1]
+    assert len(years) > 2 and means == approx(-3 * (years - REFERENCE["years"].mean()))
+
+
+def test_long_labels_leave_everything_inside_the_figure(awkward_run):
+    gallery = Gallery(FinishedRun(awkward_run), Output())
+    for _, _, chart in list(gallery.every_chart())[:5]:
+        with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")
+            chart.draw(canvas := Canvas(chart.score))
+            canvas.arrange()
+            used, whole = canvas.figure.get_tightbbox(), canvas.figure.bbox_inches
+        assert whole.contains(*used.p0) and whole.contains(*used.p1), chart.name
+        assert canvas.axes.get_position().width > 0.3

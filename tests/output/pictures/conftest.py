@@ -1,7 +1,8 @@
+import numpy as np
 import pandas as pd
 import pytest
 
-from tests.pictures.support import QUERY, REFERENCE, linear, run
+from tests.output.pictures.support import QUERY, REFERENCE, linear, report, run
 
 pytest.importorskip("matplotlib")
 
@@ -22,6 +23,22 @@ def full_run(tmp_path_factory):
         diagnostics={"kernelSweep": [0.5, 2]},
         output={"report": True, "plots": ["svg"]},
     )
+
+
+def bent(rows):
+    """Straight, but for a zigzag beyond a debt of 100."""
+    return linear(rows) + np.where(rows["debt"] > 100, 50 * np.sin(9 * rows["debt"]), 0)
+
+
+@pytest.fixture(scope="session")
+def batch_run(tmp_path_factory):
+    """Forty queries, of which 007 and 021 fit badly and 039 is rejected."""
+    queries = REFERENCE.head(40).assign(id=[f"{number:03}" for number in range(40)]).astype({"debt": object})
+    queries.loc[[7, 21], "debt"], queries.loc[39, "debt"] = 200, "many"
+    keys = {"data": {"path": queries, "id": "id"}, "model": bent, "gates": {"minRSquare": 0.9}}
+    folder = run(tmp_path_factory.mktemp("batch"), exponentialKernel=1, **keys)
+    assert report(folder).exit_code == 0
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -12,11 +12,10 @@ from PIL import Image
 from lime_cli import LimeError
 from lime_cli.output.folder import FinishedRun
 from lime_cli.output.pictures import write_pictures
-from lime_cli.output.plots import lettering
-from lime_cli.output.plots.canvas import Chart
+from lime_cli.output.plots.canvas import STYLE, Chart
 from lime_cli.output.plots.files import safe_names
 from lime_cli.spec.outputs import Output
-from tests.pictures.support import linear, page, run, svg_texts
+from tests.output.pictures.support import grids, linear, page, run, svg_texts
 
 
 def files(folder):
@@ -48,7 +47,7 @@ def test_each_target_has_a_folder_with_both_formats(tmp_path):
     for target, colour in {"up": (0xD5, 0x5E, 0x00), "down": (0x00, 0x72, 0xB2)}.items():
         image = Image.open(tmp_path / f"plots/target-{target}/query-q/contributions.png").convert("RGB")
         assert sorted(image.getcolors(100_000))[-2][1] == colour  # the commonest after white
-    assert page(tmp_path).count('class="query"') == 2
+    assert grids(page(tmp_path))["Queries"]["Target"].tolist() == ["up", "down"]
 
 
 def test_the_same_run_gives_the_same_bytes_whatever_the_users_matplotlib_settings(tmp_path):
@@ -91,7 +90,7 @@ def titled(title):
 
 
 def test_letters_come_from_whichever_font_has_them():
-    if len(lettering.families("年月")) < 3:
+    if "Noto Sans CJK JP" not in STYLE["font.family"]:
         pytest.skip("no font for Chinese is installed")
     # Letters that a font lacks would be drawn as the same box.
     year, month = (np.array(Image.open(io.BytesIO(titled(letter)["png"]))) for letter in "年月")
@@ -99,7 +98,7 @@ def test_letters_come_from_whichever_font_has_them():
 
 
 def test_letters_that_no_font_has_cause_no_warning(recwarn, caplog):
-    assert "\U00016a40\ufffd" in svg_texts(titled("\U00016a40\uffff")["svg"])[-1]
+    assert "\U00016a40\ufffd" in svg_texts(titled("\U00016a40\uffff")["svg"])
     assert not recwarn.list
     assert not caplog.records
 

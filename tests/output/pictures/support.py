@@ -1,5 +1,7 @@
 import base64
+import gzip
 import html
+import json
 import re
 from xml.etree import ElementTree
 
@@ -48,9 +50,7 @@ def run(folder, **keys):
 def drawn(folder, *name, **output):
     """The canvas of the last chart of that name: a query's, if the model has one too."""
     gallery = Gallery(FinishedRun(folder), Output(**output))
-    groups = [*gallery.of_batch.values(), *(charts for _, charts in gallery.of_model)]
-    groups += [[*shown.answers, *shown.curves, *shown.checks] for shown in gallery.of_cases]
-    chart = [chart for charts in groups for chart in charts if chart.name == name][-1]
+    chart = [chart for _, _, chart in gallery.every_chart() if chart.name == name][-1]
     chart.draw(canvas := Canvas(chart.score))
     return canvas
 
@@ -64,9 +64,34 @@ def page(folder):
 
 
 def words(markup):
-    """What a reader sees of the page, without its charts."""
-    body = markup.partition("<body>")[2]
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", re.sub(r"</?(bdi|mark)[^>]*>", "", body))).split())
+    """What a reader sees of the page, without its charts and tables."""
+    body = re.sub(r"<script.*?</script>|</?bdi>", "", markup.partition("<body>")[2], flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())
+
+
+def _frame(grid):
+    return pd.DataFrame({column["name"]: column["cells"] for column in grid["columns"]})
+
+
+def grids(markup):
+    """The page's tables by title. The list of queries is `Queries`."""
+    found = map(json.loads, re.findall(r'<script type="application/json"[^>]*>(.*?)</script>', markup))
+    return {grid["title"]: _frame(grid) for grid in (item.get("list", item) for item in found)}
+
+
+def blocks(markup):
+    packed = re.findall(r'<script type="application/gzip">(.*?)</script>', markup)
+    return [gzip.decompress(base64.b64decode(block)).decode() for block in packed]
+
+
+def details(markup, name):
+    """A table behind the views of the queries."""
+    found = [block["tables"].get(name) for block in map(json.loads, blocks(markup))]
+    return pd.concat(map(_frame, filter(None, found)), ignore_index=True)
+
+
+def pictures(markup, kind):
+    return [p[kind] for block in map(json.loads, blocks(markup)) for p in block["pictures"] if kind in p]
 
 
 def svg_texts(svg):
@@ -75,7 +100,7 @@ def svg_texts(svg):
 
 def chart_titles(markup):
     """Each chart must also be well-formed XML."""
-    charts = re.findall(r'alt="([^"]*)" src="data:image/svg\+xml;base64,([^"]*)"', markup)
-    titles = [html.unescape(alt).partition(". ")[0] for alt, _ in charts]
-    assert all(svg_texts(base64.b64decode(content)) for _, content in charts)
-    return titles
+    charts = re.findall(r'<img class="chart" src="([^"]*)" alt="([^"]*)"', markup)
+    charts += [(chart["src"], chart["alt"]) for chart in pictures(markup, "chart")]
+    assert all(svg_texts(base64.b64decode(source.partition(",")[2])) for source, _ in charts)
+    return [html.unescape(alt).partition(". ")[0] for _, alt in charts]

@@ -1,0 +1,93 @@
+"""The steps from a baseline to each query's score. Every chart of effects is drawn from these rows."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.output.folder import FinishedRun
+from lime_cli.output.text import number
+
+CASE = ["QueryID", "Target"]
+_INPUT = [*CASE, "Variable"]
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a run's effects are, and the names of the two ends of their sum."""
+
+    name: str
+    start: str
+    column: str = "CenteredContribution"
+    end: str = "ModelPrediction"
+
+    @classmethod
+    def of_contributions(cls, run: FinishedRun, is_sas: bool) -> Form:
+        if run.record["kind"] != "table":
+            return cls(run.contributions, "the score less every effect")
+        if is_sas:
+            return cls("SAS form: estimate × value", "the intercept", "Contribution", "ExplainerPrediction")
+        if run.has_shares:
+            return cls(run.contributions, "the average reference score")
+        return cls(run.contributions, "the surrogate at the reference averages", end="ExplainerPrediction")
+
+    @classmethod
+    def of_reasons(cls, run: FinishedRun) -> Form:
+        is_all = (run.record["spec"].get("reasons") or {}).get("baseline", "reference") == "reference"
+        start = "the average reference score" if is_all else "the average score near the cut-off"
+        return cls("Shapley share of the score", start, "Effect")
+
+
+def contributions(estimates: pd.DataFrame, run: FinishedRun, column: str) -> pd.DataFrame:
+    """For each case and each input, word or region: its `Label`, `Effect` and `StdErr`.
+
+    An input's levels are added up: only their sum is free of the choice of baseline level.
+    """
+    terms = estimates[estimates.duplicated(CASE)]  # each case starts with its intercept
+    if run.record["kind"] != "table":
+        return terms.assign(Variable=terms["Level"], Label=terms["Level"], Effect=terms[column])
+    sums = terms.groupby(_INPUT, sort=False)[column].transform("sum").where(terms[column].notna())
+    errors = terms.get("ContributionStdErr", np.nan) if column == "CenteredContribution" else np.nan
+    terms = terms.assign(Effect=sums, StdErr=errors)
+    own = terms[(terms["Level"] == "") | (terms["QueryValue"] != 0)]
+    own = own.sort_values("Level", key=lambda levels: levels == "", kind="stable").drop_duplicates(_INPUT)
+    cells = zip(*(own[name].tolist() for name in ("Variable", "Level", "QueryValue")), strict=True)
+    return own.assign(Label=[term_label(name, level or plain_number(x)) for name, level, x in cells])
+
+
+def reason_effects(effects: pd.DataFrame, reasons: pd.DataFrame, inputs: pd.DataFrame) -> pd.DataFrame:
+    """Every effect, labelled as its input is among the contributions, after its rank if it is a reason."""
+    rows = effects.merge(inputs[[*_INPUT, "Label"]], "left", _INPUT)
+    rows = rows.merge(reasons[[*_INPUT, "Rank"]], "left", _INPUT)
+    cells = zip(
+        rows["Rank"].fillna(0), rows["Label"].where(rows["Label"].notna(), rows["Variable"]), strict=True
+    )
+    return rows.assign(Label=[f"{rank:.0f}. {label}" if rank else label for rank, label in cells])
+
+
+def steps(effects: pd.DataFrame, most: int) -> pd.DataFrame:
+    """Each case's effects, the largest first. Zeros and those past `most` share a last step, so all add up.
+
+    An unknown effect comes before one that is known to be zero.
+    """
+    rows = effects.sort_values("Effect", key=lambda values: -values.abs().fillna(math.ulp(0)), kind="stable")
+    is_rest = (rows.groupby(CASE).cumcount() >= most - 1) | (rows["Effect"] == 0)
+    is_rest &= is_rest.groupby([rows[name] for name in CASE]).transform("sum") > 1
+    rest = rows[is_rest].groupby(CASE)["Effect"].agg(Effect="sum", Label="size").reset_index()
+    rest = rest.assign(Variable="", Label=[f"{count:,} others" for count in rest["Label"]], StdErr=np.nan)
+    kept = rows.loc[~is_rest, rest.columns]
+    return pd.concat([kept, rest], ignore_index=True) if len(rest) else kept
+
+
+def term_label(variable: str, level: str) -> str:
+    is_condition = f"{variable} <= " in level or level.startswith(f"{variable} > ")
+    return level if is_condition else f"{variable} = {level}" if level else variable
+
+
+def plain_number(value: float) -> str:
+    """An input's value, without the zeros that only state a precision."""
+    return re.sub(r"(?<=\.\d)(\d*?)0+$", r"\1", number(value))

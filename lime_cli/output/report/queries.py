@@ -1,0 +1,140 @@
+"""The queries as the page's script takes them: one list, and their details in compressed blocks."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import io
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from PIL import Image
+from pydantic_core import to_json
+
+from lime_cli import tables
+from lime_cli.output import shading
+from lime_cli.output.plots import effects, parts
+from lime_cli.output.plots.bars import MOST_BARS
+from lime_cli.output.plots.choice import read
+from lime_cli.output.plots.effects import CASE, Form
+from lime_cli.output.report.grids import grid, short
+from lime_cli.output.report.page import data_url, picture
+from lime_cli.output.report.roster import ADVERSE, Roster
+from lime_cli.output.text import printable
+
+_BLOCK = 200  # queries. Only the block of the query on the screen is unpacked, so any page opens quickly
+_MOST_TERMS, _TERMS_IN_ALL = 60, 500_000
+_TEXT_LETTERS = 6000
+_SHOWN = (tables.ESTIMATES, tables.FIDELITY, tables.REASONS, tables.SUGGESTIONS, tables.REJECTED)
+_READ = (*_SHOWN, tables.REASON_EFFECTS, tables.TEXTS, tables.IMAGES)
+
+
+class Queries:
+    def __init__(self, roster: Roster) -> None:
+        self._roster, self._run, self._gallery, held = roster, roster.run, roster.gallery, roster.held
+        self._rows = {table: read(self._run, table, held) for table in _READ}
+        self._blocks = pd.Series(range(len(held)), held) // _BLOCK
+        self._forms = [self._gallery.form, Form.of_reasons(self._run)]
+        self._steps = self._waterfalls()
+        cases = roster.cases[roster.cases["QueryID"].isin(held)]
+        sums = self._steps.groupby(CASE, as_index=False).agg(Sum=("Effect", "sum"), Form=("Form", "first"))
+        cases = cases.merge(sums, "left", CASE)
+        ends = cases["ModelPrediction"].where(cases["Form"] == 1, cases[self._gallery.form.end])
+        self._cases = cases.assign(Start=ends - cases["Sum"])
+
+    def _waterfalls(self) -> pd.DataFrame:
+        """One for each case: that of its reasons if it has any, so that the two cannot disagree."""
+        form, rows = self._gallery.form, self._rows
+        inputs = effects.contributions(rows[tables.ESTIMATES], self._run, form.column)
+        reasons = effects.reason_effects(rows[tables.REASON_EFFECTS], rows[tables.REASONS], inputs)
+        if form.column == "Contribution":  # SAS's form was asked for
+            reasons = reasons[~reasons["QueryID"].isin(inputs["QueryID"])]
+        kinds = inputs[~inputs["QueryID"].isin(reasons["QueryID"])], reasons
+        steps = [effects.steps(kind, MOST_BARS).assign(Form=place) for place, kind in enumerate(kinds)]
+        return pd.concat([part for part in steps if len(part)] or steps[:1])
+
+    def index(self) -> dict[str, Any]:
+        """The list of queries, and what their views have in common."""
+        roster, wording = self._roster, (self._run.record["spec"].get("reasons") or {}).get("text", {})
+        groups = {name: ids.intersection(roster.held) for name, ids in roster.groups.items()}
+        marks = defaultdict(list)
+        for name, query in (
+            (name, query) for name, ids in groups.items() if name != ADVERSE for query in ids
+        ):
+            marks[query].append(name)
+        if self._run.has(tables.REASONS.name):
+            leads = self._rows[tables.REASONS][[*CASE, "Text"]].rename(columns={"Text": "FirstReason"})
+        else:
+            leads = self._steps[[*CASE, "Label"]].rename(columns={"Label": "LargestEffect"})
+        rows = pd.DataFrame({"QueryID": roster.held}).merge(self._cases, "left", "QueryID")
+        rows = rows[[*CASE, "ModelPrediction", "Decision", "RSquare"]].merge(
+            leads.drop_duplicates(CASE), "left", CASE
+        )
+        rows["Remarks"] = ["; ".join(marks[query]) for query in rows["QueryID"]]
+        rows = rows.drop(columns=["Target"] * (len(self._run.record["targets"]) == 1))
+        return {
+            "list": grid("Queries", rows, len(rows), choices=[name for name in groups if len(groups[name])]),
+            "blocks": self._blocks[rows["QueryID"]].tolist(),
+            "forms": [vars(form) for form in self._forms],
+            "scores": {
+                short(target): short(self._gallery.score(target)) for target in self._run.record["targets"]
+            },
+            "contributions": self._run.contributions,
+            "cutoff": roster.cutoff,
+            "wording": {
+                short(name): short(said["text"]) for name, said in wording.items() if said.get("text")
+            },
+        }
+
+    def blocks(self) -> Iterator[str]:
+        frames = {table.name: self._rows[table] for table in _SHOWN}
+        frames[tables.ESTIMATES.name] = self._leading_terms()
+        frames |= {"cases": self._cases, "steps": self._steps, "remarks": self._roster.remarks}
+        blocks: dict[int, dict[str, Any]] = defaultdict(lambda: {"tables": {}, "pictures": []})
+        for name, frame in frames.items():
+            for block, rows in frame.groupby(frame["QueryID"].map(self._blocks)):
+                blocks[int(block)]["tables"][name] = grid("", rows, len(rows))
+        for query, target, content in self._pictures():
+            owner = {"QueryID": printable(query), "Target": short(target)}
+            blocks[self._blocks[query]]["pictures"].append(owner | content)
+        for block in sorted(blocks):
+            yield base64.b64encode(gzip.compress(to_json(blocks[block]), 5, mtime=0)).decode()
+
+    def _leading_terms(self) -> pd.DataFrame:
+        """Each case's intercept, and the terms that contribute most."""
+        rows = self._rows[tables.ESTIMATES]
+        sizes = rows["CenteredContribution"].abs().fillna(0).where(rows.duplicated(CASE), float("inf"))
+        by_case = sizes.groupby([rows[name] for name in CASE])
+        most = min(_MOST_TERMS, max(MOST_BARS, _TERMS_IN_ALL // max(1, len(self._cases))))
+        return rows.assign(Terms=by_case.transform("size"))[by_case.rank("first", ascending=False) <= most]
+
+    def _pictures(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        kind = self._run.record["kind"]
+        items = dict(iter(self._rows[tables.TEXTS if kind == "text" else tables.IMAGES].groupby("QueryID")))
+        for (query, target), estimates in self._rows[tables.ESTIMATES].groupby(CASE) if items else ():
+            yield query, target, (_words if kind == "text" else _regions)(items[query], estimates)
+        for case, _, curves in self._gallery.of_cases:
+            yield from ((case.query, case.target, {"chart": picture(chart)}) for chart in curves)
+
+
+def _words(text: pd.DataFrame, estimates: pd.DataFrame) -> dict[str, Any]:
+    """Pieces of the text, each with its sign and its shading."""
+    return {
+        "words": [
+            (
+                "\n".join(map(printable, piece.expandtabs(1).replace("\r", "").split("\n"))),
+                share > 0,
+                parts.opacity(share),
+            )
+            for piece, share in parts.excerpt(text, estimates, _TEXT_LETTERS)
+        ]
+    }
+
+
+def _regions(image: pd.DataFrame, estimates: pd.DataFrame) -> dict[str, Any]:
+    """As a JPEG, which takes a fraction of the room."""
+    outlined = Image.open(io.BytesIO(shading.outlined_image(image, estimates)))
+    outlined.save(jpeg := io.BytesIO(), "JPEG", quality=88, subsampling=0)
+    return {"image": {"src": data_url("jpeg", jpeg.getvalue()), "alt": "The leading regions, outlined"}}
