@@ -64,6 +64,6 @@ def fidelity(canvas: Canvas, r_squares: pd.Series) -> None:
     note = f"The share of the variation in {canvas.score} that each query's surrogate explains."
     canvas.heading("How well the surrogates fit", note)
     canvas.labels("R-square", "Queries")
-    canvas.axes.hist(r_squares.dropna().clip(0, 1), 20, (0, 1), rwidth=0.9, color=MUTED)
+    canvas.axes.hist(r_squares.dropna().clip(0, 1), bins=20, range=(0, 1), rwidth=0.9, color=MUTED)
     canvas.axes.locator_params("y", integer=True)
     canvas.axes.yaxis.grid(True)

@@ -8,7 +8,9 @@ import shutil
 import subprocess
 from contextlib import contextmanager
 
-from websockets.sync.client import connect
+import pytest
+
+connect = pytest.importorskip("websockets.sync.client").connect
 
 PROGRAMS = {
     "chromium": shutil.which("chromedriver"),
