@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SAMPLES := sample_data/generated/.done
 
-.PHONY: demo samples test lint bench docs pictures check-core check-install check-oldest
+.PHONY: demo samples test lint bench docs pictures check-core check-install check-oldest check-recipes
 
 demo: $(SAMPLES)
 	$(BIN)/lime-cli run specs/network.yaml --out results/demo
@@ -38,6 +38,18 @@ check-install:
 
 check-oldest:
 	$(PYTHON) -m tests.installing oldest
+
+# The manual's recipes. It downloads two pretrained models, and needs actionlint on the PATH.
+# For another build of PyTorch: make check-recipes TORCH="torch==2.13.0"
+TORCH ?= torch
+check-recipes: build/recipes/.done
+	CHECK_RECIPES=1 build/recipes/bin/python -m pytest -q tests/test_recipes.py
+
+build/recipes/.done: pyproject.toml
+	$(PYTHON) -m venv build/recipes
+	build/recipes/bin/python -m pip install --quiet $(TORCH)
+	build/recipes/bin/python -m pip install --quiet --editable '.[image]' transformers pytest hypothesis
+	@touch $@
 
 # The demo needs only the core; tests and benchmarks add every extra and the peers.
 .venv/.core: pyproject.toml
