@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import postgres
+from tests.databases import Scratch
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -16,3 +19,31 @@ def real_data():
     if not os.environ.get("LIME_CLI_DATA"):
         pytest.skip("set LIME_CLI_DATA to a folder with the public data sets")
     return Path(os.environ["LIME_CLI_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    pytest.importorskip("psycopg")
+    if not postgres.programs():
+        pytest.skip("install PostgreSQL's server")
+    with postgres.server() as url:
+        yield url
+
+
+@pytest.fixture
+def postgresql(postgres_url):
+    pytest.importorskip("sqlalchemy")
+    scratch = Scratch(postgres_url.format(password=postgres.PASSWORD))
+    scratch.execute("DROP SCHEMA public CASCADE", "CREATE SCHEMA public")
+    return scratch
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    pytest.importorskip("sqlalchemy")
+    return Scratch(f"sqlite:///{tmp_path}/bank.db")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request):
+    return request.getfixturevalue(request.param)

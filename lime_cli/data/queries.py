@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lime_cli.data.parsing.columns import Need, read_texts
-from lime_cli.data.parsing.selection import Condition
+from lime_cli.data.parsing.selection import Condition, meets, no_row_meets, wanted_values
 from lime_cli.data.parsing.totals import checked_blocks
 from lime_cli.data.parsing.typed import Typing, frame_of, numeric_names
 from lime_cli.data.sources.dtypes import stored_dtypes
@@ -50,7 +50,7 @@ class QueryFile:
         self._chunk_names = names
         self._source, self._table = source, open_table(source)
         self._id = self._table.find(source.id) if source.id else None
-        where = {self._table.find(name): wanted for name, wanted in source.where.items()}
+        where = wanted_values(self._table)
         self._names = [
             self._table.find(name) for name in dict.fromkeys([*needs, *where, *filter(None, [self._id])])
         ]
@@ -83,7 +83,7 @@ class QueryFile:
             yield self._queries(held)
 
     def _first_pass(self) -> Iterator[Block]:
-        self._length, self._stamp = 0, self._table.stamp()
+        self._length = 0
         for index, block in enumerate(self._blocks()):
             self._only_block = None if index else [block]
             self._length += len(block)
@@ -92,13 +92,7 @@ class QueryFile:
             yield block
 
     def _blocks(self) -> Iterator[Block]:
-        if self._only_block:
-            yield from self._only_block
-            return
-        for block in checked_blocks(self._table, self._names, self._numeric):
-            if self._table.stamp() != self._stamp:
-                raise DataError(f"{self._table.title} changed while it was being read; run again")
-            yield block
+        return iter(self._only_block or checked_blocks(self._table, self._names, self._numeric))
 
     def _select(self, conditions: list[Condition]) -> Ints:
         """The places of the chosen rows, counted from 0."""
@@ -107,11 +101,10 @@ class QueryFile:
             raise DataError(f"{title} has {self._length} rows, so `rows` cannot name {listing(beyond)}")
         selected = np.arange(self._length) if rows is None else np.unique(np.array(rows, dtype=int)) - 1
         if conditions and len(selected):
-            holds = np.concatenate([_meets(block, conditions) for block in self._blocks()])
+            holds = np.concatenate([meets(block, conditions) for block in self._blocks()])
             selected = selected[holds[selected]]
             if not len(selected):
-                names = listing(condition.name for condition in conditions)
-                raise DataError(f"no row of {title} meets `where`; check the values given for {names}")
+                raise no_row_meets(conditions)
         return selected
 
     def _selected_blocks(self) -> Iterator[tuple[Ints, Block]]:
@@ -127,7 +120,7 @@ class QueryFile:
     def _given_ids(self, block: Block, name: str) -> Objects:
         ids = objects([text.strip() for text in read_texts(block.columns[name])])
         for row in np.flatnonzero(block.is_faulty):
-            ids[row] = ids[row] or f"{self._table.unit} {block.lines[row]}"
+            ids[row] = ids[row] or self._table.position(block.lines[row])
         return ids
 
     def _check_ids(self) -> None:
@@ -145,7 +138,8 @@ class QueryFile:
             for row in np.flatnonzero(np.isin(_hashes(ids), suspects)):
                 line = block.lines[row]
                 if not ids[row] or seen.setdefault(ids[row], line) != line:
-                    fault = f"repeats that of {self._table.unit} {seen[ids[row]]}" if ids[row] else "is blank"
+                    first = ids[row] and self._table.position(seen[ids[row]])
+                    fault = f"repeats that of {first}" if first else "is blank"
                     raise DataError(
                         f"{self._table.place(line)}: the id in column {self._id} {fault}; "
                         "give each row its own, delete any row of totals, or remove `id` to use row numbers"
@@ -159,7 +153,7 @@ class QueryFile:
         def reject(bad: Bools, cause: str) -> None:
             for row in np.flatnonzero(bad & (problems == "")) if bad.any() else ():
                 line = block.lines[row]
-                problems[row] = f"{self._table.unit} {line}: {block.faults.get(line, cause)}"
+                problems[row] = f"{self._table.position(line)}: {block.faults.get(line, cause)}"
 
         reject(block.is_faulty, "")
         columns = []
@@ -175,12 +169,6 @@ class QueryFile:
     def _queries(self, arrays: list[NDArray[Any]]) -> Queries:
         ids, problems, *columns = arrays
         return Queries(ids, frame_of(dict(zip(self._chunk_names, columns, strict=True)), len(ids)), problems)
-
-
-def _meets(block: Block, conditions: list[Condition]) -> Bools:
-    # A broken line may have been meant, so it is kept, to be rejected with its cause.
-    meets: Bools = np.all([condition.holds(block) for condition in conditions], axis=0) | block.is_faulty
-    return meets
 
 
 def _hashes(ids: Objects) -> NDArray[np.int64]:

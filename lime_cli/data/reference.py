@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from lime_cli.data.parsing.columns import Need, Notation
 from lime_cli.data.parsing.levels import fold
+from lime_cli.data.parsing.selection import Condition, meets, no_row_meets, wanted_values
 from lime_cli.data.parsing.totals import checked_blocks
 from lime_cli.data.parsing.typed import Typing, frame_of, numeric_names, shown
 from lime_cli.data.sources.dtypes import stored_dtypes
@@ -24,7 +25,7 @@ from lime_cli.spec.sources import Source
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    frame: pd.DataFrame
+    frame: pd.DataFrame  # its index counts the rows of the file from 0, whichever `where` has left out
     needs: dict[str, Need]  # what to ask of the queries, so that they are typed alike
     whole: frozenset[str]  # numeric columns with an integer in every cell
     dates: frozenset[str]  # columns of text that looks like dates
@@ -41,26 +42,49 @@ def column_names(source: Source) -> list[str]:
 def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
     with reading(source):
         table = open_table(source)
-        names, numeric = [table.find(name) for name in needs], numeric_names(needs)
-        blocks = list(checked_blocks(table, names, numeric))
-        _refuse_faults(table, blocks)
-        typing, dtypes = Typing(table, needs, blocks), stored_dtypes(table, needs)
-        if again := typing.misconverted():
-            blocks = list(table.blocks(names, numeric - again))
+        read = _chosen_rows if source.where else _all_rows
+        typing, blocks, index = read(table, needs)
+        dtypes = stored_dtypes(table, needs)
     columns = {name: np.concatenate([_column(typing, block, name) for block in blocks]) for name in needs}
     if codes := {name: Need("level") for name in needs if _all_likely(needs[name], columns[name])}:
         return read_reference(source, {**needs, **codes})
     resolved = {name: _for_queries(needs[name], need, columns[name]) for name, need in typing.needs.items()}
     notes = [*typing.notes, *_spelling_notes(table.title, needs, resolved)]
-    frame = frame_of(columns, sum(map(len, blocks)))
+    frame = frame_of(columns, len(index)).set_axis(index)
     return Reference(frame, resolved, typing.whole, typing.dates, dtypes, notes)
 
 
-def _refuse_faults(table: Table, blocks: list[Block]) -> None:
-    for block in blocks:
+def _all_rows(table: Table, needs: Mapping[str, Need]) -> tuple[Typing, list[Block], pd.Index]:
+    names, numeric = [table.find(name) for name in needs], numeric_names(needs)
+    blocks = list(_sound_blocks(table, names, numeric))
+    typing = Typing(table, needs, blocks)
+    if again := typing.misconverted():
+        blocks = list(table.blocks(names, numeric - again))
+    return typing, blocks, pd.RangeIndex(sum(map(len, blocks)))
+
+
+def _chosen_rows(table: Table, needs: Mapping[str, Need]) -> tuple[Typing, list[Block], pd.Index]:
+    """One pass settles the types from all rows, and a second keeps only those that meet `where`."""
+    where = wanted_values(table)
+    names, numeric = [table.find(name) for name in {**needs, **where}], numeric_names(needs) - set(where)
+    typing = Typing(table, needs, _sound_blocks(table, names, numeric), compared=where)
+    conditions = [Condition(*entry, typing) for entry in where.items()]
+    blocks, chosen = [], []
+    for block in table.verified_blocks(names, numeric - typing.misconverted()):
+        chosen.append(meets(block, conditions))
+        blocks.append(block.take(np.flatnonzero(chosen[-1])))
+    if not any(map(len, blocks)):
+        raise no_row_meets(conditions)
+    return typing, list(filter(len, blocks)), pd.Index(np.flatnonzero(np.concatenate(chosen)))
+
+
+def _sound_blocks(table: Table, names: list[str], numeric: set[str]) -> Iterator[Block]:
+    block = None
+    for block in checked_blocks(table, names, numeric):
         for line, cause in sorted(block.faults.items()):
             raise DataError(f"{table.place(line)}: {cause}")
-    if not any(map(len, blocks)):
+        yield block
+    if block is None:
         raise DataError(f"{table.title} has a header but no rows; reference data needs some")
 
 

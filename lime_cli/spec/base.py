@@ -18,7 +18,10 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from lime_cli.spec.connection import Connection
+
 T = TypeVar("T")
+STANDARD_INPUT = Path("-")
 
 
 class Section(BaseModel):
@@ -35,6 +38,8 @@ class Section(BaseModel):
     )
     # The key that a bare value stands for: `model: m.pkl` is `model: {path: m.pkl}`.
     shorthand: ClassVar[str | None] = None
+    # By key, the others that it removes when it overrides a section.
+    displaces: ClassVar[dict[str, tuple[str, ...]]] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +53,8 @@ class InMemory:
 
 
 def _location(value: object) -> Path | InMemory:
+    if isinstance(value, ValueError):  # the reader could not resolve it
+        raise value
     if isinstance(value, InMemory):
         return value
     if isinstance(value, str | Path) and str(value).strip() and "\0" not in str(value):
@@ -62,6 +69,12 @@ def _plain_path(value: object) -> Path:
     return location
 
 
+def _connection(value: object) -> Connection:
+    if isinstance(value, Connection):
+        return value
+    raise value if isinstance(value, ValueError) else ValueError("must be a database's URL, as text")
+
+
 def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -70,6 +83,7 @@ _AS_TEXT = (PlainSerializer(str, return_type=str), WithJsonSchema({"type": "stri
 # The reader makes both kinds of path absolute.
 Location = Annotated[Path | InMemory, PlainValidator(_location), *_AS_TEXT]
 FilePath = Annotated[Path, PlainValidator(_plain_path), *_AS_TEXT]
+DatabaseUrl = Annotated[Connection, PlainValidator(_connection), *_AS_TEXT]
 # A list that may be written as its only item.
 Some = Annotated[list[T], BeforeValidator(_as_list), Field(json_schema_extra={"orSingle": True})]
 Name = Annotated[str, Field(min_length=1)]

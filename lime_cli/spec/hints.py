@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from lime_cli.errors import did_you_mean, listing
-from lime_cli.spec.options import Spec
+from lime_cli.spec.connection import hide_passwords
+from lime_cli.spec.files import SpecFile
 from lime_cli.spec.shapes import Shape
 
 # SAS statements and options that have no key of the same name.
@@ -25,8 +26,8 @@ _FROM_SAS = {
 def unknown_key(name: str, parent: tuple[str, ...], known: list[str]) -> tuple[str, list[tuple[str, ...]]]:
     """The message, and the keys that the writer probably meant."""
     section = ".".join(part for part in parent if not part.isdigit())
-    opening = f"unknown key {name[:80]}" + (f" in {section}" if section else "")
-    homes = [key for key in _all_keys(Shape.of(Spec), ()) if key[-1].casefold() == name.casefold()]
+    opening = f"unknown key {hide_passwords(name)[:80]}" + (f" in {section}" if section else "")
+    homes = [key for key in _all_keys(Shape.of(SpecFile), ()) if key[-1].casefold() == name.casefold()]
     if not parent and name.casefold() in _FROM_SAS:
         message = f"{opening}; {_FROM_SAS[name.casefold()]}"
     elif homes:

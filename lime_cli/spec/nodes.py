@@ -19,6 +19,7 @@ import yaml
 from lime_cli.errors import Problem, SpecError
 from lime_cli.spec import limits
 from lime_cli.spec.base import InMemory
+from lime_cli.spec.connection import hide_passwords
 
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _NULLS = ("", "~", "null", "Null", "NULL")
@@ -40,7 +41,8 @@ class Place:
     folder: Path  # what a relative path written here is relative to
 
     def problem(self, message: str) -> Problem:
-        return Problem(message, self.source, self.line)
+        # A message may quote a URL that was written in the wrong place.
+        return Problem(hide_passwords(message), hide_passwords(self.source), self.line)
 
     def refuse(self, message: str) -> SpecError:
         return SpecError([self.problem(message)])

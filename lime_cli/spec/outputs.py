@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from lime_cli.spec.base import FilePath, Name, Section, Some
+from lime_cli.spec.base import DatabaseUrl, FilePath, Name, Section, Some
 
 
 class Output(Section):
@@ -16,9 +16,13 @@ class Output(Section):
     shorthand = "dir"
 
     dir: FilePath | None = None
-    """The folder for the tables. Without one, results go only to the console."""
+    """The folder for the tables. Without one or `connection`, results go only to the console."""
     format: Some[Literal["csv", "parquet", "both"]] = Field(default=["csv"], min_length=1)
     """The format of the tables. Parquet needs the `formats` extra."""
+    connection: DatabaseUrl | None = None
+    """The SQLAlchemy URL of a database that gets the tables too. It needs the `sql` extra."""
+    table_prefix: Name | None = None
+    """Put before the name of each table in the database."""
     junit: FilePath | None = None
     """A JUnit XML file for the verdicts of the gates. Its path starts from the spec, not from `dir`."""
     plots: bool | Some[Literal["png", "svg"]] = False
@@ -36,6 +40,12 @@ class Output(Section):
         if path and path.suffix.lower() != ".xml":
             raise ValueError("must name a file that ends in .xml")
         return path
+
+    @model_validator(mode="after")
+    def _prefix_needs_database(self) -> Self:
+        if self.table_prefix and not self.connection:
+            raise ValueError("tablePrefix has no effect without connection; remove it")
+        return self
 
     @property
     def formats(self) -> tuple[str, ...]:

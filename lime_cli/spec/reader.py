@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from os import PathLike
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from lime_cli.errors import Problem, SpecError, did_you_mean
-from lime_cli.spec import limits
 from lime_cli.spec.checks import conflicts
+from lime_cli.spec.connection import hide_passwords
 from lime_cli.spec.document import Document, Key
-from lime_cli.spec.nodes import Node, Place, from_python, from_yaml
+from lime_cli.spec.files import SpecLike, layers
+from lime_cli.spec.nodes import Node, Place, from_yaml
 from lime_cli.spec.options import Spec
 
-SpecLike = str | PathLike[str] | Mapping[str, Any]
+__all__ = ["SpecLike", "read_spec"]
 
 # Pydantic's wording for the commonest faults, in a spec writer's terms.
 _EXPECTED = {
@@ -36,46 +35,44 @@ _EXPECTED = {
 }
 
 
-def read_spec(spec: SpecLike, overrides: Sequence[str], out: Path | None) -> tuple[Spec, Document]:
-    document = Document.of(_root(spec))
+def read_spec(spec: SpecLike, overrides: Sequence[str], out: str | Path | None) -> tuple[Spec, Document]:
+    """`out` is a folder, or as text a database's URL."""
+    document = Document()
+    for root in layers(spec):
+        document.add(root)
+    document.data.pop("extends", None)
     for override in overrides:
         _apply(document, override)
     if out is not None:
-        document.override("output.dir", str(out.absolute()), Place("--out", None, Path.cwd()))
+        document.assign("output", Node(str(out), Place("--out", None, Path.cwd())))
     checked, faults = _validate(document)
     problems = document.problems + [document.problem(key, message) for key, message in faults.items()]
     unsure = {key[0] for key in (*faults, *document.misspelt) if key}
     problems += [document.problem(key, message) for key, message in conflicts(checked, unsure)]
     if problems:
-        raise SpecError(sorted(problems, key=lambda problem: (problem.line is None, problem.line)))
+        raise SpecError(sorted(problems, key=_reading_order))
     return checked, document
 
 
-def _root(spec: SpecLike) -> Node:
-    if isinstance(spec, Mapping):
-        return from_python(spec, Place("spec", None, Path.cwd()))
-    path = Path(spec)
-    if path.suffix.lower() == ".sas":
-        raise SpecError(
-            [Problem("this is a SAS program; `lime-cli import-sas` makes a spec of it", str(path))]
-        )
-    try:
-        with path.open("rb") as file:
-            content = file.read(limits.SPEC_BYTES + 1)
-    except OSError as error:
-        raise SpecError([Problem(f"cannot read the spec: {error.strerror}", str(path))]) from error
-    if len(content) > limits.SPEC_BYTES:
-        raise SpecError([Problem(f"a spec may have at most {limits.SPEC_BYTES:,} bytes", str(path))])
-    return from_yaml(content, Place(str(path), 1, path.absolute().parent))
+def _reading_order(problem: Problem) -> tuple[bool, str, int]:
+    return (True, "", 0) if problem.line is None else (False, problem.source, problem.line)
 
 
 def _apply(document: Document, override: str) -> None:
     key, equals, text = override.partition("=")
     place = Place(f"--set {key}", None, Path.cwd())
-    if equals:
-        document.override(key, text, place)
+    if key.strip().casefold() == "extends":
+        document.problems.append(place.problem("extends can be written only in a spec"))
+    elif equals:
+        document.assign(key, _typed_by_hand(text, place))
     else:
         document.problems.append(place.problem("write KEY=VALUE, as in --set sampleSize=1000"))
+
+
+def _typed_by_hand(text: str, place: Place) -> Node:
+    """A value from the command line. The shell has taken the quotes off, so `>50K` is text, not YAML."""
+    is_yaml = text.lstrip().startswith(("[", "{", '"', "'")) or text.strip() in ("", "null")
+    return from_yaml(text, place) if is_yaml else Node(text, place)
 
 
 def _validate(document: Document) -> tuple[Spec, dict[Key, str]]:
@@ -122,7 +119,7 @@ def _message(key: Key, details: list[ErrorDetails]) -> str:
     given = details[0]["input"]
     if not isinstance(given, str):
         return f"{name} must be {expected}"
-    return f"{name} must be {expected}, not {given[:80]!r}" + did_you_mean(
+    return f"{name} must be {expected}, not {hide_passwords(given)[:80]!r}" + did_you_mean(
         given, re.findall("'(.+?)'", expected)
     )
 

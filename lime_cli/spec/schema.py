@@ -14,10 +14,11 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from lime_cli.spec import limits
 from lime_cli.spec.base import Section
-from lime_cli.spec.options import Spec
+from lime_cli.spec.connection import Connection
+from lime_cli.spec.files import SpecFile
 from lime_cli.spec.shapes import Shape
 
-_KINDS = {str: "text", int: "whole number", float: "number", bool: "true or false"}
+_KINDS = {str: "text", int: "whole number", float: "number", bool: "true or false", Connection: "URL"}
 
 
 class _ForEditors(GenerateJsonSchema):
@@ -39,7 +40,8 @@ class _ForEditors(GenerateJsonSchema):
 
 
 def json_schema() -> dict[str, Any]:
-    schema = _with_single_items(Spec.model_json_schema(schema_generator=_ForEditors))
+    schema = _with_single_items(SpecFile.model_json_schema(schema_generator=_ForEditors))
+    schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["extends"]}]
     return {"$schema": _ForEditors.schema_dialect, **schema, "title": "lime-cli spec"}
 
 
@@ -57,7 +59,7 @@ def _with_single_items(node: Any) -> Any:
 
 def option_reference() -> str:
     """The text of docs/options.md."""
-    sections = (line for title, section in _sections(Spec, "", {}) for line in _table(title, section))
+    sections = (line for title, section in _sections(SpecFile, "", {}) for line in _table(title, section))
     return "\n".join([_PREAMBLE, *sections, _LIMITS.format(limits=limits)])
 
 
@@ -108,6 +110,7 @@ _PREAMBLE = """\
 - Unknown and repeated keys are errors, and so is an option that can have no effect in that spec.
 - A list of one item may be written as the item.
 - Paths are relative to the spec. Paths given with `--set` or `--out` are relative to the working folder.
+- `${NAME}` and `${NAME:-default}` in a path or a connection come from the environment.
 - `--set KEY=VALUE` takes dotted keys, with list positions from 0: `--set input.0.min=0`,
   `--set 'data.rows=[3, 8]'`. An empty value removes the key. `--set data=new.csv` changes only the path.
 - For completion and checks in an editor, save `lime-cli schema > schema.json` and start the spec with

@@ -8,6 +8,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from lime_cli.spec.base import Section
+from lime_cli.spec.connection import Connection
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,13 @@ class Shape:
         return Path in self.members
 
     @property
+    def is_connection(self) -> bool:
+        return Connection in self.members
+
+    @property
     def is_scalar(self) -> bool:
-        return bool(self.keywords) or any(member in (str, int, float, bool, Path) for member in self.members)
+        scalars = (str, int, float, bool, Path, Connection)
+        return bool(self.keywords) or any(member in scalars for member in self.members)
 
     def _argument(self, origins: tuple[type, ...], position: int) -> Shape | None:
         found = (member for member in self.members if get_origin(member) in origins)

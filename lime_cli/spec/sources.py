@@ -3,22 +3,41 @@
 from __future__ import annotations
 
 import io
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from lime_cli.spec.base import Location, Name, Section, Some
+from lime_cli.spec.base import STANDARD_INPUT, DatabaseUrl, Location, Name, Section, Some
+from lime_cli.spec.environment import has_variable
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_FILE_OPTIONS = ("path", "encoding", "delimiter", "header", "sheet")
+
+
+class Range(Section):
+    """The values from `min` to `max`, both included."""
+
+    min: str | None = None
+    """The lowest value."""
+    max: str | None = None
+    """The highest value."""
 
 
 class Source(Section):
     """A table of data."""
 
     shorthand = "path"
+    displaces: ClassVar = {"path": ("connection", "query"), "connection": _FILE_OPTIONS}
 
-    path: Location
-    """A CSV, TSV, Parquet, Excel, sas7bdat or XPORT file."""
+    path: Location | None = None
+    """A file, a folder, a glob, or `-` for standard input."""
+    connection: DatabaseUrl | None = None
+    """In place of `path`, a database's SQLAlchemy URL. It needs the `sql` extra."""
+    query: Name | None = None
+    """The SQL that selects the rows from `connection`."""
+    where: dict[str, Range | Some[str]] = Field(default_factory=dict)
+    """Use only the rows in which each named column has one of the values, or lies in the range."""
     encoding: Name | None = None
     """The text encoding. By default UTF-8, or what a SAS file declares."""
     delimiter: Name | None = None
@@ -33,6 +52,36 @@ class Source(Section):
     """More spellings of a missing value, for every column."""
     sheet: Name | None = None
     """The Excel sheet's name. It is needed when several sheets hold tables."""
+
+    @property
+    def title(self) -> str:
+        """What messages call it."""
+        if self.path == STANDARD_INPUT:
+            return "standard input"
+        return self.path.name if isinstance(self.path, Path) else str(self.path or "the SQL query's result")
+
+    @property
+    def is_glob(self) -> bool:
+        """Whether the path has a wildcard below the part of it that exists."""
+        parts = (self.path, *self.path.parents) if isinstance(self.path, Path) else ()
+        return any(set(part.name) & set("*?[") and not part.exists() for part in parts)
+
+    @model_validator(mode="after")
+    def _file_or_database(self) -> Self:
+        if not self.connection and (self.query or not self.path):
+            raise ValueError("needs either path, or both connection and query")
+        if self.connection and (idle := [name for name in _FILE_OPTIONS if getattr(self, name)]):
+            raise ValueError(f"{idle[0]} has no effect with connection; remove one of them")
+        if self.connection and not self.query:
+            raise ValueError("needs a query beside connection, as in SELECT * FROM loans")
+        return self
+
+    @field_validator("query")
+    @classmethod
+    def _no_variable(cls, query: str | None) -> str | None:
+        if query and has_variable(query):
+            raise ValueError("variables are not put into SQL; give the whole query with --set")
+        return query
 
     @field_validator("encoding")
     @classmethod
@@ -52,15 +101,6 @@ class Source(Section):
         return delimiter
 
 
-class Range(Section):
-    """The values from `min` to `max`, both included."""
-
-    min: str | None = None
-    """The lowest value."""
-    max: str | None = None
-    """The highest value."""
-
-
 class QuerySource(Source):
     """The rows to explain."""
 
@@ -68,8 +108,6 @@ class QuerySource(Source):
     """The column that names each row. By default the id is the row number."""
     rows: Some[Annotated[int, Field(ge=1)]] | None = None
     """Explain only these rows, counted from 1 below the header."""
-    where: dict[str, Range | Some[str]] = Field(default_factory=dict)
-    """Explain only the rows in which each named column has one of the values, or lies in the range."""
     prediction: Name | None = None
     """A column holding the production score. A row that the model does not reproduce is rejected."""
     prediction_tolerance: Annotated[float, Field(ge=0)] = 1e-4

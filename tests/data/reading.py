@@ -6,10 +6,13 @@ from lime_cli.data.parsing.columns import Need
 from lime_cli.data.queries import open_queries
 from lime_cli.data.reference import column_names, read_reference
 from lime_cli.spec.base import InMemory
+from lime_cli.spec.connection import Connection
 from lime_cli.spec.sources import QuerySource, Source
 
 
 def _source(kind, data, options):
+    if isinstance(data, Connection):
+        return kind(connection=data, **options)
     return kind(path=InMemory(data) if isinstance(data, pd.DataFrame) else data, **options)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,10 @@ from lime_cli.data.parsing.columns import Notation, read_dates, read_numbers, re
 from lime_cli.data.parsing.dates import date_readings
 from lime_cli.data.parsing.levels import fold
 from lime_cli.data.parsing.typed import Typing, shown
-from lime_cli.data.sources.table import Block, Cells
-from lime_cli.errors import DataError, UsageError
+from lime_cli.data.sources.table import Block, Cells, Table
+from lime_cli.errors import DataError, UsageError, listing
 from lime_cli.rows import Bools
-from lime_cli.spec.sources import Range
+from lime_cli.spec.sources import QuerySource, Range
 
 
 class Condition:
@@ -24,6 +24,7 @@ class Condition:
 
     def __init__(self, name: str, wanted: Range | list[str], typing: Typing) -> None:
         self.name, self.wanted, self.table = name, wanted, typing.table
+        self.key = f"{'data' if isinstance(self.table.source, QuerySource) else 'referenceData'}.where.{name}"
         survey = typing.surveys[name]
         self.numeric = 2 * survey.counts["number"] > survey.present and not survey.zero_padded
         self.dated = 2 * (survey.counts["date"] + survey.counts["datelike"]) > survey.present
@@ -70,14 +71,30 @@ class Condition:
         read: Callable[[str], Any] = self._date if self.dated else Notation().number
         if (limit := read(text)) is None:
             kind = "a date like 2024-01-31" if self.dated else "a number"
-            raise UsageError(f"data.where.{self.name}: the limit {text!r} must be {kind}")
+            raise UsageError(f"{self.key}: the limit {text!r} must be {kind}")
         return _wall_clock(limit) if self.dated else limit
 
     def _date(self, text: str) -> pd.Timestamp | None:
         dates = set(date_readings(text).values())
         if len(dates) > 1:
-            raise UsageError(f"data.where.{self.name}: {text!r} is ambiguous; write it like 2024-01-31")
+            raise UsageError(f"{self.key}: {text!r} is ambiguous; write it like 2024-01-31")
         return dates.pop() if dates else None
+
+
+def wanted_values(table: Table) -> dict[str, Range | list[str]]:
+    """The source's `where`, by the header's spelling."""
+    return {table.find(name): wanted for name, wanted in table.source.where.items()}
+
+
+def meets(block: Block, conditions: Sequence[Condition]) -> Bools:
+    # A broken line may have been meant, so it is kept, to be reported with its cause.
+    held: Bools = np.all([condition.holds(block) for condition in conditions], axis=0) | block.is_faulty
+    return held
+
+
+def no_row_meets(conditions: Sequence[Condition]) -> DataError:
+    title, names = conditions[0].table.title, listing(condition.name for condition in conditions)
+    return DataError(f"no row of {title} meets `where`; check the values given for {names}")
 
 
 def _is_in(keys: Any, wanted: Any) -> Bools:

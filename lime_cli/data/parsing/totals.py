@@ -21,7 +21,7 @@ _CONVINCING_TERMS = 6
 
 def checked_blocks(table: Table, names: Sequence[str], numeric: Collection[str]) -> Iterator[Block]:
     """The table's blocks, with a fault on a row of totals. Only a suspect costs a second pass."""
-    blocks = filter(len, table.blocks(names, numeric))
+    blocks = filter(len, table.verified_blocks(names, numeric))
     if (held := next(blocks, None)) is None:
         return
     sample = held.take(np.arange(min(len(held) - 1, _SAMPLE)))

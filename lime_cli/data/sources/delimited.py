@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-import bz2
 import csv
-import gzip
-import io
-import lzma
-import re
-import zipfile
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from lime_cli.data.parsing.numbers import marks_shown
+from lime_cli.data.sources.files import File
 from lime_cli.data.sources.layout import (
     declared_delimiter,
     extent,
@@ -28,53 +21,25 @@ from lime_cli.data.sources.layout import (
     total_fault,
 )
 from lime_cli.data.sources.regular import RegularLines
-from lime_cli.data.sources.signatures import SIGNATURE_BYTES, refuse_other_formats
-from lime_cli.data.sources.table import HEAD_ROWS, Block, Cells, Table
+from lime_cli.data.sources.table import HEAD_ROWS, Block, Cells
+from lime_cli.data.sources.text import TextTable
 from lime_cli.errors import DataError
 from lime_cli.spec.sources import Source
 
 LONGEST_CELL = 2**24
 FEW_LINES = 200  # below this, starting pandas' parser costs more than it saves
-_SET_ENCODING = "set `encoding` (often cp1252 or utf-16 for files from Windows)"
 
 
-def _open_zip(path: Path, mode: str) -> Any:
-    with zipfile.ZipFile(path) as archive:
-        members = [name for name in archive.namelist() if not re.search("^__MACOSX/|/$", name)]
-        if len(members) != 1:
-            raise DataError(f"{path.name} holds {len(members)} files; unpack it and name the one to read")
-        return archive.open(members[0])
-
-
-_OPENERS: dict[str, Callable[[Path, str], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zip": _open_zip,
-}
-
-
-def _is_misread_utf8(text: str, encoding: str) -> bool:
-    """An encoding with one byte for each character reads UTF-8 without complaint, and garbles it."""
-    with suppress(UnicodeError):
-        stored = text.encode(encoding)
-        return len(stored) == len(text) > len(stored.decode())
-    return False
-
-
-class Delimited(Table):
-    unit = "line"
+class Delimited(TextTable):
+    format = "delimited text"
     has_types = False
 
-    def __init__(self, source: Source, path: Path) -> None:
-        super().__init__(source)
-        self.path = path
-        with self._open() as file:
-            refuse_other_formats(self.title, file.read(SIGNATURE_BYTES))
+    def __init__(self, source: Source, file: File) -> None:
+        super().__init__(source, file)
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-        with closing(self._lines()) as lines:
+        with closing(self.text_lines()) as lines:
             head = list(islice(lines, (source.header or 0) + HEAD_ROWS))
-        self._check_text("".join(head), 1)
+        self.check_text("".join(head), 1)
         self.delimiter = (
             source.delimiter or declared_delimiter(head) or likeliest_delimiter(head, source.header)
         )
@@ -86,11 +51,11 @@ class Delimited(Table):
 
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
         places = {name: self.names.index(name) for name in names}
-        with closing(self._lines()) as lines:
+        with closing(self.text_lines()) as lines:
             rest, first = islice(lines, self.body - 1, None), self.body
             while batch := list(islice(rest, self.block_rows)):
                 text = "".join(batch)
-                self._check_text(text, first)
+                self.check_text(text, first)
                 if regular := self._regular(text, batch):
                     columns = self._read_regular(regular, batch, places, numeric)
                     yield Block(np.arange(first, first + len(batch)), columns)
@@ -119,31 +84,6 @@ class Delimited(Table):
         self.converted |= converted
         columns = regular.read(places, converted, mark)
         return {name: replace(cells, decimal=mark) for name, cells in columns.items()}
-
-    def _open(self) -> Any:
-        return _OPENERS.get(self.path.suffix.lower(), open)(self.path, "rb")
-
-    def _lines(self) -> Generator[str, None, None]:
-        encoding = self.source.encoding or "utf-8"
-        count = 0
-        with io.TextIOWrapper(self._open(), encoding, newline="") as text:
-            try:
-                for count, line in enumerate(text, 1):
-                    yield line.removeprefix("\ufeff") if count == 1 else line
-            except UnicodeError as error:
-                decoded = getattr(error, "object", b"")[: getattr(error, "start", 0)]
-                place = self.place(count + 1 + decoded.count(b"\n"))
-                raise DataError(f"{place}: the text is not {encoding}; {_SET_ENCODING}") from error
-
-    def _check_text(self, text: str, first: int) -> None:
-        if (zero := text.find("\0")) >= 0:
-            place = self.place(first + text.count("\n", 0, zero))
-            raise DataError(
-                f"{place} holds a zero byte: the file is damaged or not text, or else {_SET_ENCODING}"
-            )
-        if (encoding := self.source.encoding) and _is_misread_utf8(text, encoding):
-            line = first + re.split(r"[^\0-\x7f]", text, maxsplit=1)[0].count("\n")
-            raise DataError(f"{self.place(line)}: the text is utf-8, not {encoding}; set `encoding` to utf-8")
 
     def _split(
         self, batch: list[str], rest: Iterable[str], first: int

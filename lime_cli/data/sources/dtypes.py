@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.sources.formats import Frame, Parquet
 from lime_cli.data.sources.table import Table
 
 
 def stored_dtypes(table: Table, names: Collection[str]) -> dict[str, np.dtype[Any]]:
     """Those of dates, and of numbers narrower than 64 bits. A file of text has none."""
-    dtypes = {name: _plain(dtype) for name, dtype in _schema(table).items() if name in names}
+    dtypes = {name: _plain(dtype) for name, dtype in table.dtypes().items() if name in names}
     return {
         name: dtype
         for name, dtype in dtypes.items()
@@ -22,12 +21,11 @@ def stored_dtypes(table: Table, names: Collection[str]) -> dict[str, np.dtype[An
     }
 
 
-def _schema(table: Table) -> dict[str, Any]:
-    if isinstance(table, Parquet):
-        from pyarrow.parquet import read_schema
-
-        return dict(read_schema(table.path).empty_table().to_pandas(ignore_metadata=True).dtypes.items())
-    return dict(table.frame.dtypes.items()) if isinstance(table, Frame) else {}
+def common_dtype(dtypes: Iterable[Any]) -> np.dtype[Any]:
+    """The dtype that holds the numbers, or the dates, of several files. A blank column has no say."""
+    typed = [dtype for dtype in map(_plain, dtypes) if dtype.kind in "fiuM"]
+    is_one_kind = len({dtype.kind == "M" for dtype in typed}) == 1
+    return np.result_type(*set(typed)) if is_one_kind else np.dtype(object)
 
 
 def _plain(dtype: Any) -> np.dtype[Any]:

@@ -1,85 +1,75 @@
-"""Sources that store a type with each value: DataFrames and Parquet files."""
+"""Telling a file's format from its name, or else from its first bytes."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+import re
 
-import numpy as np
-import pandas as pd
+from lime_cli.data.sources.arrow import Feather, Parquet
+from lime_cli.data.sources.delimited import Delimited
+from lime_cli.data.sources.files import File
+from lime_cli.data.sources.json_lines import JsonLines
+from lime_cli.data.sources.sas_files import SasFile
+from lime_cli.data.sources.table import FileTable
+from lime_cli.data.sources.workbooks import Workbook
+from lime_cli.errors import DataError
 
-from lime_cli.data.sources.table import Block, Cells, Table
-from lime_cli.errors import DataError, LimeError, import_extra
-from lime_cli.spec.sources import Source
-
-
-@contextmanager
-def library_errors(table: Table, remedy: str) -> Iterator[None]:
-    # Each library has error classes of its own for a damaged file.
-    try:
-        yield
-    except LimeError:
-        raise
-    except Exception as error:
-        raise DataError(f"cannot read {table.title} ({str(error)[:200]}); {remedy}") from error
-
-
-def frame_block(frame: pd.DataFrame, names: Sequence[str], start: int) -> Block:
-    lines = np.arange(start + 1, start + len(frame) + 1)
-    return Block(lines, {name: Cells.of_series(frame[name]) for name in names})
-
-
-class Frame(Table):
-    def __init__(self, source: Source, frame: pd.DataFrame) -> None:
-        super().__init__(source)
-        if not isinstance(frame, pd.DataFrame):
-            raise DataError(f"data must be a path or a pandas DataFrame, not {type(frame).__name__}")
-        # A named index is a column that was set aside, typically the id.
-        indexes = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        frame = frame.reset_index(indexes) if indexes else frame
-        self.names = [str(name) for name in frame.columns]
-        self.frame = frame.set_axis(self.names, axis="columns")
-
-    def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
-        for start in range(0, len(self.frame), self.block_rows):
-            yield frame_block(self.frame.iloc[start : start + self.block_rows], names, start)
-
-
-class Parquet(Table):
-    def __init__(self, source: Source, path: Path) -> None:
-        super().__init__(source)
-        self.path = path
-        with self._open() as file:
-            stored = list(file.schema_arrow.names)
-            self._ranges = {name: ids for name, ids in _range_indexes(file) if name not in stored}
-        self.names = [*self._ranges, *stored]
-
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
-        parquet = import_extra("pyarrow.parquet", "formats", "Reading Parquet")
-        with (
-            library_errors(self, "check that it is a whole Parquet file"),
-            parquet.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file,
-        ):
-            yield file
-
-    def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
-        start, stored = 0, [name for name in names if name not in self._ranges]
-        with self._open() as file:
-            for batch in file.iter_batches(self.block_rows, columns=stored, use_threads=False):
-                # As floats, long integer codes with gaps would lose digits.
-                columns = {n: batch[n].to_pandas(integer_object_nulls=n not in numeric) for n in stored}
-                columns |= {name: ids[start : start + len(batch)] for name, ids in self._ranges.items()}
-                yield frame_block(pd.DataFrame(columns, index=pd.RangeIndex(len(batch))), names, start)
-                start += len(batch)
+_BY_SUFFIX: dict[str, type[FileTable]] = {
+    **dict.fromkeys((".parquet", ".pq"), Parquet),
+    **dict.fromkeys((".feather", ".arrow"), Feather),
+    **dict.fromkeys((".jsonl", ".ndjson"), JsonLines),
+    **dict.fromkeys((".sas7bdat", ".xpt", ".xport"), SasFile),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), Workbook),
+}
+_BY_SIGNATURE: dict[bytes, type[FileTable]] = {
+    rb"PAR1[\0\x15]": Parquet,
+    rb"ARROW1\0|\xff{4}": Feather,
+    rb'(\xef\xbb\xbf)?\s*\{ *"': JsonLines,
+}
+# Formats whose libraries need a file with the right ending.
+_MISNAMED = {
+    rb"PK\x03\x04": ("a workbook or a zip archive", ".xlsx or .zip"),
+    rb"\xd0\xcf\x11\xe0": ("an old Excel workbook", ".xls"),
+    rb"HEADER RECORD\*{7}": ("a SAS transport file", ".xpt"),
+    rb"\0{12}\xc2\xea\x81\x60": ("a SAS data set", ".sas7bdat"),
+}
+_UNREAD = {
+    rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["\']|\s*\[\s*\[|\s*\[\s*"[^"]*"\s*,': "a JSON document",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table\b)": "XML or HTML",
+    rb"FEA1\0": "a Feather file of version 1",
+    rb"ORC[\0-\x08\x11]": "an ORC file",
+    rb"Obj\x01": "an Avro file",
+    rb"\x80[\x02-\x05]": "a pickle",
+    rb"\x89HDF": "an HDF5 file",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"<stata_dta>|[q-s][\x01\x02]\x01\0": "a Stata file",
+    rb"\$FL[23]@": "an SPSS file",
+    rb"RD[XA][23]\n|X\n\0\0": "an R data file",
+    rb"\s*```": "Markdown with a code fence",
+    rb"%PDF-": "a PDF document",
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    rb"7z\xbc\xaf": "a 7-Zip archive",
+    rb"version https://git-lfs": "a Git LFS pointer to the data",
+}
 
 
-def _range_indexes(file: Any) -> Iterator[tuple[str, range]]:
-    """pandas stores a named index of evenly spaced numbers only as its start, stop and step."""
-    for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
-        if isinstance(index, dict) and index["name"] is not None:
-            ids = range(index["start"], index["stop"], index["step"])
-            if len(ids) == file.metadata.num_rows:  # or else another program has since changed the rows
-                yield str(index["name"]), ids
+def format_of(file: File) -> type[FileTable]:
+    start = file.start()
+    named = _BY_SUFFIX.get(file.suffix)
+    if named in (SasFile, Workbook) and file.name.lower().endswith(file.suffix):
+        return named
+    if found := next((kind for mark, kind in _BY_SIGNATURE.items() if re.match(mark, start)), None):
+        return found
+    _refuse_other_formats(file, start)
+    return named or Delimited
+
+
+def _refuse_other_formats(file: File, start: bytes) -> None:
+    """Read as text, such a file gives errors that miss the cause, and quote its values as column names."""
+    if start.startswith(b"SQLite format 3"):
+        raise DataError(f"{file.name} is an SQLite database; set `connection` to sqlite:///FILE, and `query`")
+    for signature, (kind, ending) in _MISNAMED.items():
+        if re.match(signature, start):
+            raise DataError(f"{file.name} is {kind}; give it as a file whose name ends in {ending}")
+    kinds = [kind for signature, kind in _UNREAD.items() if re.match(signature, start)]
+    for kind in ["a pickle"] if file.suffix in (".pkl", ".pickle", ".joblib") else kinds:
+        raise DataError(f"{file.name} is {kind}, which is not read as data; give CSV, Parquet or JSON Lines")

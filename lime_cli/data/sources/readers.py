@@ -1,31 +1,27 @@
-"""Opening a source of data in whichever format it has."""
+"""Opening a source of data, whatever it is."""
 
 from __future__ import annotations
 
-import hashlib
 import lzma
+import weakref
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pandas as pd
-
-from lime_cli.data.sources.delimited import Delimited
-from lime_cli.data.sources.formats import Frame, Parquet
-from lime_cli.data.sources.sas_files import SasFile
+from lime_cli.data.sources.database import QueryResult
+from lime_cli.data.sources.files import File, StandardInput
+from lime_cli.data.sources.folders import Folder
+from lime_cli.data.sources.formats import format_of
+from lime_cli.data.sources.frames import Frame
+from lime_cli.data.sources.spool import Spool
 from lime_cli.data.sources.table import Table
-from lime_cli.data.sources.workbooks import Workbook
 from lime_cli.errors import DataError
-from lime_cli.spec.base import InMemory
+from lime_cli.spec.base import STANDARD_INPUT, InMemory
 from lime_cli.spec.sources import Source
 
-_FORMATS: dict[str, type[Parquet | SasFile | Workbook | Delimited]] = {
-    **dict.fromkeys((".parquet", ".pq"), Parquet),
-    **dict.fromkeys((".sas7bdat", ".xpt", ".xport"), SasFile),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), Workbook),
-}
+_OPEN_TABLES: dict[int, Table] = {}  # by the id of a source that is still alive
 
 
 @contextmanager
@@ -34,38 +30,39 @@ def reading(source: Source) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise DataError(f"cannot read {source.path}: {getattr(error, 'strerror', None) or error}") from error
+        name = getattr(error, "filename", None) or source.path
+        raise DataError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def open_table(source: Source) -> Table:
+    """A source is opened once, so that its hash, its header and its rows are those of the same data."""
     if isinstance(source.path, InMemory):
         return Frame(source, source.path.value)
-    path = _regular_file(source.path)
-    if path.suffix.lower() in (".pkl", ".pickle", ".joblib"):
-        raise DataError(f"{path.name} is a pickle, which is not read as data; give a CSV or Parquet file")
-    return _FORMATS.get(path.suffix.lower(), Delimited)(source, path)
+    if id(source) not in _OPEN_TABLES:
+        _OPEN_TABLES[id(source)] = _open(source.model_copy())  # the table must not keep `source` alive
+        weakref.finalize(source, _OPEN_TABLES.pop, id(source))
+    return _OPEN_TABLES[id(source)]
 
 
-def _regular_file(path: Path) -> Path:
-    if not path.exists():
+def _open(source: Source) -> Table:
+    if source.connection:
+        return QueryResult(source, source.connection)
+    path = source.path
+    assert isinstance(path, Path)
+    if path == STANDARD_INPUT:
+        file: File = StandardInput(path, source.title)
+    elif path.is_file():
+        file = File(path, source.title, Spool())
+    elif path.is_dir() or source.is_glob:
+        return Folder(source, path)
+    elif path.exists():
+        raise DataError(f"{path} is a pipe or a device; to read a stream, pipe it in and give - as the path")
+    else:
         raise DataError(f"the data file {path} does not exist; correct the path")
-    if not path.is_file():
-        raise DataError(f"{path} is a folder or a pipe; name a data file")
-    return path
+    return format_of(file)(source, file)
 
 
 def fingerprint(source: Source) -> str:
-    """The SHA-256 of the file, or of a DataFrame's names, types and values."""
-    if isinstance(source.path, InMemory):
-        return _frame_fingerprint(Frame(source, source.path.value).frame)
-    with reading(source), _regular_file(source.path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _frame_fingerprint(frame: pd.DataFrame) -> str:
-    digest = hashlib.sha256()
-    for name, values in frame.items():
-        digest.update(repr((name, str(values.dtype))).encode())
-        hashable = values.map(repr) if values.dtype == object else values
-        digest.update(pd.util.hash_pandas_object(hashable, index=False).to_numpy().tobytes())
-    return digest.hexdigest()
+    """The SHA-256 of a file, of a folder's files, or of the rows of a DataFrame or a query."""
+    with reading(source):
+        return open_table(source).fingerprint()

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.sources.formats import frame_block, library_errors
-from lime_cli.data.sources.table import Block, Table
+from lime_cli.data.sources.files import File
+from lime_cli.data.sources.frames import frame_block
+from lime_cli.data.sources.table import Block, FileTable
 from lime_cli.errors import import_extra
 from lime_cli.spec.sources import Source
 
@@ -29,20 +29,24 @@ _TIME_OF_DAY = re.compile(r"TIME|TIMEAMPM|HHMM|TOD|([BE]|IS)8601TM")
 _EPOCH = np.datetime64("1960-01-01", "us")
 
 
-class SasFile(Table):
-    def __init__(self, source: Source, path: Path) -> None:
-        super().__init__(source)
-        self.path = path
+class SasFile(FileTable):
+    format = "SAS"
+
+    def __init__(self, source: Source, file: File) -> None:
+        super().__init__(source, file)
         header, metadata = self._read(metadataonly=True)
         self.names = list(header.columns)
         self._formats = metadata.original_variable_types
 
     def _read(self, **options: object) -> Any:
         library = import_extra("pyreadstat", "formats", "Reading SAS files")
-        read = library.read_sas7bdat if self.path.suffix.lower() == ".sas7bdat" else library.read_xport
-        with library_errors(self, "check that it is a whole SAS file, or set `encoding`"):
+        read = library.read_sas7bdat if self.file.suffix == ".sas7bdat" else library.read_xport
+        with self.library_errors("check that it is a whole SAS file, or set `encoding`"):
             return read(
-                str(self.path), encoding=self.source.encoding, disable_datetime_conversion=True, **options
+                str(self.file.path),
+                encoding=self.source.encoding,
+                disable_datetime_conversion=True,
+                **options,
             )
 
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
@@ -51,7 +55,7 @@ class SasFile(Table):
         while len(frame := self._read(usecols=wanted, row_offset=start, row_limit=size)[0]):
             for name in frame.select_dtypes(np.float64):
                 frame[name] = _as_meant(frame[name], self._formats.get(name) or "")
-            yield frame_block(frame, names, start)
+            yield frame_block(frame, names, start, len(frame))
             if len(frame) < size:
                 return
             start += size

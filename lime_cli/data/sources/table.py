@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,11 @@ from numpy.typing import NDArray
 
 from lime_cli.data.parsing.dates import date_readings
 from lime_cli.data.parsing.numbers import readings
+from lime_cli.data.sources.files import File
 from lime_cli.data.sources.layout import extent, header_line
-from lime_cli.errors import DataError, did_you_mean, listing
+from lime_cli.errors import DataError, LimeError, did_you_mean, listing
 from lime_cli.rows import Bools, Ints
-from lime_cli.spec.base import InMemory, matches
+from lime_cli.spec.base import matches
 from lime_cli.spec.sources import Source
 
 BLOCK_CELLS = 400_000
@@ -42,16 +44,14 @@ class Cells:
         return cls(values, codes.astype(np.int32))
 
     @classmethod
-    def of_series(cls, series: pd.Series) -> Cells:
+    def of_series(cls, series: pd.Series, name: str) -> Cells:
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fi":
             return cls.of(series.to_numpy(np.float64 if series.dtype.kind == "f" else np.int64))
         try:
             codes, values = pd.factorize(series, use_na_sentinel=False)
         except (TypeError, NotImplementedError) as error:
-            raise DataError(
-                f"column {series.name} holds lists or records; give one value in each cell"
-            ) from error
-        return cls(objects([_plain(value) for value in values.to_numpy(dtype=object)]), codes)
+            raise DataError(f"column {name} holds lists or records; give one value in each cell") from error
+        return cls(objects([plain(value) for value in values.to_numpy(dtype=object)]), codes)
 
     def distinct(self) -> Cells:
         """The same cells, as Python objects without repeats."""
@@ -71,17 +71,17 @@ def objects(values: Sequence[object]) -> NDArray[np.object_]:
     return np.fromiter(values, dtype=object, count=len(values))
 
 
-def _plain(value: Any) -> object:
+def plain(value: Any) -> object:
     if isinstance(value, str):
         return str(value)
-    if pd.isna(value):
+    if pd.isna(value) is True:
         return np.nan
     if isinstance(value, date | np.datetime64):
         return pd.Timestamp(value)
     if isinstance(value, Decimal):
         return int(value) if value.as_tuple().exponent == 0 else float(value)
-    if isinstance(value, bytes):
-        return value.decode()
+    if isinstance(value, bytes | memoryview):
+        return bytes(value).decode(errors="backslashreplace")
     value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, int | float) else str(value)
 
@@ -123,9 +123,8 @@ class Table(ABC):
     has_types = True  # whether text that looks like a number was stored as text on purpose
     usual_decimal: str | None = "."  # how to read 1.234 if nothing else in the file tells
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.title = str(source.path) if isinstance(source.path, InMemory) else source.path.name
+    def __init__(self, source: Source, title: str) -> None:
+        self.source, self.title = source, title
         self.notes: list[str] = []
         self.converted: set[str] = set()  # columns of text of which some blocks came as numbers
 
@@ -137,15 +136,27 @@ class Table(ABC):
     def block_rows(self) -> int:
         return max(BLOCK_CELLS // max(len(self.names), 1), 500)
 
-    def stamp(self) -> tuple[int, int] | None:
-        """Something that changes when the file does."""
-        if isinstance(self.source.path, InMemory):
-            return None
-        status = self.source.path.stat()
-        return status.st_size, status.st_mtime_ns
+    def verified_blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
+        """The blocks, as long as the source stays as it was when it was opened."""
+        return self.blocks(names, numeric)
+
+    def dtypes(self) -> dict[str, Any]:
+        """How each column is stored, if the source says so."""
+        return {}
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A SHA-256 that changes when the rows do."""
+
+    def unordered_fingerprint(self) -> str:
+        """The same, but blind to an order of rows that the source does not promise."""
+        return self.fingerprint()
+
+    def position(self, line: int) -> str:
+        return f"{self.unit} {line}"
 
     def place(self, line: int) -> str:
-        return f"{self.title}, {self.unit} {line}"
+        return f"{self.title}, {self.position(line)}"
 
     def find(self, name: str) -> str:
         """The header's spelling of the one column that `name` means."""
@@ -156,6 +167,38 @@ class Table(ABC):
         if len(found) > 1 or self.names.count(found[0]) > 1:
             raise DataError(f"{self.title} has more than one column named {name}; rename the others")
         return found[0]
+
+
+class FileTable(Table):
+    format: ClassVar[str]  # its name in messages
+    omits_blanks = False  # whether a column without values may be absent
+
+    def __init__(self, source: Source, file: File) -> None:
+        super().__init__(source, file.name)
+        self.file = file
+
+    def verified_blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
+        for block in self.blocks(names, numeric):
+            self._check_unchanged()
+            yield block
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        if self.file.has_changed:
+            raise DataError(f"{self.title} changed while it was being read; run again")
+
+    def fingerprint(self) -> str:
+        return self.file.sha256()
+
+    @contextmanager
+    def library_errors(self, remedy: str) -> Iterator[None]:
+        # Each library has error classes of its own for a damaged file.
+        try:
+            yield
+        except LimeError:
+            raise
+        except Exception as error:
+            raise DataError(f"cannot read {self.title} ({str(error)[:200]}); {remedy}") from error
 
     def take_header(self, rows: Mapping[int, Sequence[str]]) -> int:
         """Set the names from a sheet's first rows, which are given by line, and return the header's line."""

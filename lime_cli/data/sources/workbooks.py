@@ -4,29 +4,29 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.sources.formats import library_errors
+from lime_cli.data.sources.files import File
 from lime_cli.data.sources.layout import total_fault
-from lime_cli.data.sources.table import HEAD_ROWS, Block, Cells, Table
+from lime_cli.data.sources.table import HEAD_ROWS, Block, Cells, FileTable
 from lime_cli.errors import DataError, did_you_mean, import_extra, listing
 from lime_cli.spec.base import matches
 from lime_cli.spec.sources import Source
 
 
-class Workbook(Table):
+class Workbook(FileTable):
+    format = "workbooks"
     has_types = False  # a number typed into a text cell is still a number
     usual_decimal = None
 
-    def __init__(self, source: Source, path: Path) -> None:
-        super().__init__(source)
-        with library_errors(self, "check that it is a whole workbook without a password"):
-            rows = _sheet_rows(path, source.sheet, self.stamp())
+    def __init__(self, source: Source, file: File) -> None:
+        super().__init__(source, file)
+        with self.library_errors("check that it is a whole workbook without a password"):
+            rows = _sheet_rows(file.path, source.sheet)
         head = rows[: (source.header or 0) + HEAD_ROWS]
         header = self.take_header({n: [str(_cell(c)) for c in row] for n, row in enumerate(head, 1)})
         filled = [n for n in range(header, len(rows)) if any(str(cell).strip() for cell in rows[n])]
@@ -36,13 +36,14 @@ class Workbook(Table):
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
         places = {name: self.names.index(name) for name in names}
         columns = {name: [_cell(row[place]) for row in self.rows] for name, place in places.items()}
-        cells = {name: Cells.of_series(pd.Series(column, dtype=object)) for name, column in columns.items()}
+        cells = {
+            name: Cells.of_series(pd.Series(column, dtype=object), name) for name, column in columns.items()
+        }
         faults = total_fault([row[0] for row in self.rows], self.lines)
         yield Block(np.array(self.lines, dtype=np.int64), cells, faults)
 
 
-@lru_cache(maxsize=2)  # a run asks each of its two files first for the header, then for the rows
-def _sheet_rows(path: Path, sheet: str | None, stamp: object) -> list[list[object]]:
+def _sheet_rows(path: Path, sheet: str | None) -> list[list[object]]:
     book = import_extra("python_calamine", "formats", "Reading Excel").CalamineWorkbook.from_path(str(path))
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # about merged cells
         return list(_sheet(book, path.name, sheet).to_python(skip_empty_area=False, preserve_errors=True))

@@ -161,7 +161,7 @@ def test_decomposed_accents_are_kept_and_noted(save):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ('{"name": "Ada", "x": 1}\n{"name": "Bo", "x": 2}\n', "JSON Lines"),
+        (b"SQLite format 3\0Ada", "SQLite database; set `connection`"),
         ('[\n  {\n    "name": "Ada",\n    "x": 1\n  }\n]', "JSON"),
         ('<?xml version="1.0"?><row name="Ada"/>', "XML"),
         ("```csv\nname,x\nAda,1\n```\n", "code fence"),

@@ -26,13 +26,16 @@ FRAME = pd.DataFrame(
 def write(frame, path):
     if path.suffix == ".xpt":
         pytest.importorskip("pyreadstat").write_xport(frame, str(path))
+    elif path.suffix == ".feather":
+        pytest.importorskip("pyarrow")
+        frame.to_feather(path)
     else:
         pytest.importorskip("pyarrow" if path.suffix == ".parquet" else "python_calamine")
         (frame.to_parquet if path.suffix == ".parquet" else frame.to_excel)(path, index=False)
     return path
 
 
-@pytest.mark.parametrize("suffix", [None, "parquet", "xlsx", "xpt"])
+@pytest.mark.parametrize("suffix", [None, "parquet", "feather", "xlsx", "xpt"])
 def test_every_format_gives_the_same_typed_frame(tmp_path, suffix):
     data = write(FRAME, tmp_path / f"data.{suffix}") if suffix else FRAME
     read, asked = reference(data), queries(data, id="id", rows=[1, 3])
@@ -43,14 +46,14 @@ def test_every_format_gives_the_same_typed_frame(tmp_path, suffix):
 
 
 @pytest.mark.usefixtures("small_blocks")
-@pytest.mark.parametrize("suffix", ["parquet", "xpt"])
+@pytest.mark.parametrize("suffix", ["parquet", "feather", "xpt"])
 @pytest.mark.parametrize("count", [2000, 2100])
 def test_long_files_are_streamed_whole(tmp_path, suffix, count):
     path = write(pd.DataFrame({"x": np.arange(count) / 4}), tmp_path / f"data.{suffix}")
     assert queries(path).frame["x"].tolist() == [i / 4 for i in range(count)]
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "xpt", "sas7bdat"])
+@pytest.mark.parametrize("suffix", ["parquet", "feather", "xlsx", "xpt", "sas7bdat"])
 def test_a_damaged_file_is_named(save, suffix):
     pytest.importorskip("pyreadstat")
     with pytest.raises(DataError, match=f"cannot read broken.{suffix}"):
@@ -142,3 +145,13 @@ def test_sas_formats_of_dates(tmp_path):
         "COMMA9.": 23406,
         "TIME8.": "06:30:06",
     }
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather"])
+def test_narrow_types_and_a_named_index_are_kept(tmp_path, suffix):
+    pytest.importorskip("pyarrow")
+    frame = FRAME.astype({"id": np.int16, "rate": np.float32, "job": "category", "opened": "datetime64[ms]"})
+    getattr(frame.set_axis(pd.RangeIndex(5, 8, name="key")), f"to_{suffix}")(path := tmp_path / "export")
+    read = reference(path)
+    assert read.dtypes == {"id": np.int16, "rate": np.float32, "opened": np.dtype("datetime64[ms]")}
+    assert cells(read.frame) == {"key": [5, 6, 7], **cells(frame)}
