@@ -47,7 +47,7 @@ def save_recipe(tmp_path, monkeypatch):
     def save(heading):
         code = blocks("recipes.md", heading)
         Path(code["py"].split()[1]).write_text(code["py"])
-        Path("spec.yaml").write_text(code["yaml"])
+        Path("spec.yaml").write_text(code.get("yaml") or code["yml"])
 
     return save
 
