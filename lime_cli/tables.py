@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 MISSING_LEVEL = "(missing)"
 OTHER_LEVEL = "(other)"
+SCORE = "(score)"  # its `Variable` in the drift tables
 INTERCEPT = "Intercept"
 FLAG_SEPARATOR = "; "
 
@@ -193,6 +194,32 @@ DEPENDENCE_SUMMARY = _table(
     Rows=int,  # how many reference rows were averaged
     Flags=str,  # see `flags.sentences`
 )
+# For each target, the pairs of inputs, the strongest first.
+INTERACTIONS = _table(
+    "interactions",
+    "Interactions",
+    Target=str,
+    Variable=str,
+    Variable2=str,
+    Strength=float,  # the part of the score that needs both inputs, as a share of its standard deviation
+    StdErr=float,
+)
+# A row for each target and each input in `gates.monotonic`. The columns from `From` on are empty if it holds.
+MONOTONICITY = _table(
+    "monotonicity",
+    "Monotonicity",
+    Target=str,
+    Variable=str,
+    Direction=str,
+    Rows=int,  # how many reference rows were tried
+    WrongShare=float,  # of those, the share whose score goes the wrong way somewhere
+    From=str,  # the range that holds every wrong step
+    To=str,
+    LargestReversal=float,  # the furthest that a row's score goes the wrong way
+    WorstFrom=str,  # between these values
+    WorstTo=str,
+    WorstRow=str,  # in this reference row, counted from 1
+)
 # The curves behind each single input's average (at most 1000 of them), one curve after another.
 ICE = _table(
     "ice_curves",
@@ -291,7 +318,7 @@ REASON_GAPS = _table(
     Flags=str,  # those of its reasons; see `flags.sentences`
 )
 
-# Summaries of a batch.
+# Summaries of a batch. The rows of all queries have an empty `Segment` and come first; those of `by` follow.
 # A row for each target and input, largest first. Level is empty, except for a word. Images have no rows.
 SUMMARY = _table(
     "summary",
@@ -302,6 +329,8 @@ SUMMARY = _table(
     MeanAbsCenteredContribution=float,
     MeanCenteredContribution=float,
     LeadShare=float,
+    Segment=str,
+    Direction=str,  # what higher values do to the score: "raises", "lowers" or "both"; or empty
 )
 FIDELITY_SUMMARY = _table(
     "fidelity_summary",
@@ -315,11 +344,18 @@ FIDELITY_SUMMARY = _table(
     Median=float,
     P95=float,
     Max=float,
+    Segment=str,
 )
-FLAG_SUMMARY = _table("flag_summary", "Flags", Target=str, Flag=str, Queries=int, Share=float)
+FLAG_SUMMARY = _table("flag_summary", "Flags", Target=str, Flag=str, Queries=int, Share=float, Segment=str)
 # For each input or group that is ever a reason, the shares of the queries that have it first, and at all.
 REASON_SUMMARY = _table(
-    "reason_summary", "Reasons Given", Target=str, Variable=str, FirstShare=float, ListedShare=float
+    "reason_summary",
+    "Reasons Given",
+    Target=str,
+    Variable=str,
+    FirstShare=float,
+    ListedShare=float,
+    Segment=str,
 )
 # Each query counts once, by its smallest change.
 GOAL_SUMMARY = _table(
@@ -331,6 +367,37 @@ GOAL_SUMMARY = _table(
     Variable2=str,
     Queries=int,
     Share=float,
+    Segment=str,
+)
+# For each segment, a row for the score of each target and then one for each input, the highest PSI first.
+DRIFT = _table(
+    "drift",
+    "Drift",
+    Variable=str,
+    Segment=str,
+    PSI=float,
+    MissingShare=float,
+    SpecialShare=float,
+    UnseenShare=float,
+    OutOfRangeShare=float,
+    ReferenceMissingShare=float,
+    ReferenceSpecialShare=float,
+    ChancePSI=float,  # what so many rows exceed one time in twenty when nothing has shifted
+    Queries=int,
+    ComparedWith=str,  # the reference rows: "all", or those of the "segment"
+    Target=str,  # empty for an input
+)
+# The terms that add up to each PSI.
+DRIFT_BINS = _table(
+    "drift_bins",
+    "Drift by Bin",
+    Variable=str,
+    Segment=str,
+    Bin=str,
+    ReferenceShare=float,
+    QueryShare=float,
+    PSI=float,
+    Target=str,
 )
 # The submodular pick. Coverage is cumulative, from 0 to 1, and Adds names what this query is first to show.
 REPRESENTATIVES = _table(

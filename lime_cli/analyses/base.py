@@ -11,8 +11,12 @@ import numpy as np
 import pandas as pd
 
 from lime_cli.analyses.context import Context
+from lime_cli.analyses.portfolio.gates import Verdict
 from lime_cli.rows import Bools, Floats, Ints, Objects, Rows
 from lime_cli.tables import Piece
+
+# What each part of a survey found, as plain lists and numbers that a checkpoint can hold.
+Survey = Sequence[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +65,25 @@ class Analysis(ABC):
 
 
 class ModelAnalysis(ABC):
-    """Work on the model and the reference data alone, in parts that do not depend on each other."""
+    """Work on the model and the reference data alone, in parts that do not depend on each other.
+
+    What they must all know, such as which pairs of inputs are strongest, comes from a survey beforehand.
+    """
 
     tables: tuple[str, ...]
     parts: int
+    survey_parts = 0
     rows_to_score: int
 
+    def survey(self, part: int) -> Any:
+        raise NotImplementedError
+
     @abstractmethod
-    def analyse(self, part: int) -> Sequence[Mapping[str, Piece]]:
+    def analyse(self, part: int, survey: Survey) -> Sequence[Mapping[str, Piece]]:
         """Rows for its tables, one mapping for each target."""
+
+    def verdicts(self, survey: Survey) -> Sequence[Verdict]:
+        return ()
 
 
 def cases(context: Context, batch: Batch, axes: int) -> dict[str, Any]:

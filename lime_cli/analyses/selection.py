@@ -1,12 +1,11 @@
-"""The analyses that a spec asks for."""
+"""The analyses of queries that a spec asks for."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from lime_cli.analyses.base import Analysis, ModelAnalysis
+from lime_cli.analyses.base import Analysis
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.dependence.averages import Dependence
 from lime_cli.analyses.grids import find_input
 from lime_cli.analyses.lime.analysis import Lime
 from lime_cli.analyses.lime.sampling.image import ImageSampler
@@ -26,11 +25,6 @@ from lime_cli.spec.effects import Cutoff, WhatIf
 _QUERIES_TO_CHART = 20
 _POINTS_TO_CHART = 10_000
 _FEWEST_POINTS = 5
-
-
-def model_analyses(context: Context) -> Iterator[ModelAnalysis]:
-    if options := context.spec.partial_dependence:
-        yield Dependence(context, options)
 
 
 def query_analyses(context: Context, images: ImageReader | None, query_count: int) -> Iterator[Analysis]:

@@ -35,7 +35,7 @@ class Checkpoints:
         ]
         unfinished = self._folder / "unfinished"
         with zipfile.ZipFile(unfinished, "w") as archive:
-            archive.writestr(_INDEX, to_json([outcome.digest, shapes]))
+            archive.writestr(_INDEX, to_json([outcome.digest, shapes, outcome.found]))
             for place, section in enumerate(outcome.encoded):
                 for name, piece in section.items():
                     for suffix, content in piece.content.items():
@@ -51,7 +51,7 @@ class Checkpoints:
 
 
 def _outcome(archive: zipfile.ZipFile) -> Outcome:
-    digest, shapes = from_json(archive.read(_INDEX))
+    digest, shapes, found = from_json(archive.read(_INDEX))
     encoded = [
         {
             name: Encoded(
@@ -61,4 +61,4 @@ def _outcome(archive: zipfile.ZipFile) -> Outcome:
         }
         for place, section in enumerate(shapes)
     ]
-    return Outcome(digest and Digest(**digest), encoded, [])
+    return Outcome(digest and Digest(**digest), encoded, [], found)

@@ -12,6 +12,7 @@ from os import PathLike
 from pathlib import Path
 
 from lime_cli.analyses.background import typical_rows
+from lime_cli.analyses.base import Survey
 from lime_cli.analyses.portfolio.gates import verdicts_entry
 from lime_cli.analyses.portfolio.tally import Tally
 from lime_cli.data.queries import QueryFile
@@ -21,7 +22,7 @@ from lime_cli.execution.cluster import Cluster
 from lime_cli.execution.cores import Cores
 from lime_cli.execution.rejections import stop_if_nothing_works
 from lime_cli.execution.scheduler import Scheduler
-from lime_cli.execution.tasks import Outcome, Worker, task_count, tasks_of
+from lime_cli.execution.tasks import Outcome, Worker, survey_tasks, surveys_of, task_count, tasks_of
 from lime_cli.explainer.explainer import Explainer, Tables
 from lime_cli.explainer.result import Conclusion, Result
 from lime_cli.output.delivery import Delivery, check_output
@@ -115,7 +116,8 @@ class _Run(ExitStack):
         record, opening = provenance(explainer, hashes | image_hashes(explainer, queries)), self._seconds()
 
         keeps_queries = most_kept is None or explainer.query_count <= most_kept
-        worker, tally = Worker(explainer, self._plan.spec.output.formats, keeps_queries), explainer.tally()
+        worker = Worker(explainer, self._plan.spec.output.formats, keeps_queries)
+        tally = explainer.portfolio.tally(explainer.query_count)
         tables = _Collection(worker, delivery.files and self.enter_context(delivery.files))
         by_query = (*explainer.query_tables, *tally.chunk_tables)
         tables.add({name: TABLES[name].frame() for name in by_query}, keeps_queries)
@@ -123,9 +125,13 @@ class _Run(ExitStack):
         of_model = [name for analysis in explainer.model_analyses for name in analysis.tables]
         delivery.check_room([*settings, *of_model, *by_query, *tally.summary_tables])
         with Cluster(worker, scheduler) if scheduler else Cores(worker, self._note) as pool:
-            self._work(Scheduler(pool, self._checkpoints(explainer, record)), queries, tally, tables)
+            schedule = Scheduler(pool, self._checkpoints(explainer, record))
+            surveys = surveys_of(explainer, schedule.run(survey_tasks(explainer)))
+            self._work(schedule, queries, surveys, tally, tables)
 
-        summaries, verdicts = tally.finish()
+        with explainer.one_thread():
+            summaries, verdicts = tally.finish()
+        verdicts += explainer.model_verdicts(surveys)
         tables.add(summaries)
         record |= {
             "rows": tally.rows | {"resumed": self._resumed_rows},
@@ -148,11 +154,16 @@ class _Run(ExitStack):
         return Result(kept, partial(Conclusion, {}, record, verdicts), held_back)
 
     def _work(
-        self, scheduler: Scheduler, queries: QueryFile | None, tally: Tally, tables: _Collection
+        self,
+        scheduler: Scheduler,
+        queries: QueryFile | None,
+        surveys: list[Survey],
+        tally: Tally,
+        tables: _Collection,
     ) -> None:
         explainer = tables.worker.explainer
         self._listener.advance(0, 0, explainer.query_count)
-        for outcome, is_resumed in scheduler.run(tasks_of(explainer, queries)):
+        for outcome, is_resumed in scheduler.run(tasks_of(explainer, queries, surveys)):
             if is_resumed and not self._has_resumed:
                 self._listener.note("Resuming from the checkpoints of an interrupted run.")
             self._has_resumed |= is_resumed

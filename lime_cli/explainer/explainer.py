@@ -14,13 +14,12 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from lime_cli.analyses.background import typical_rows
-from lime_cli.analyses.base import Analysis, ModelAnalysis
+from lime_cli.analyses.base import Analysis, ModelAnalysis, Survey
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.portfolio.digest import Digest
-from lime_cli.analyses.portfolio.export import ExportCheck
-from lime_cli.analyses.portfolio.gates import verdicts_entry
-from lime_cli.analyses.portfolio.tally import Tally
-from lime_cli.analyses.selection import model_analyses, query_analyses
+from lime_cli.analyses.dependence.selection import model_analyses
+from lime_cli.analyses.portfolio.gates import Verdict, verdicts_entry
+from lime_cli.analyses.portfolio.portfolio import Portfolio
+from lime_cli.analyses.selection import query_analyses
 from lime_cli.data.profile import describe
 from lime_cli.data.queries import Queries, QueryFile
 from lime_cli.errors import NothingExplained
@@ -45,7 +44,7 @@ _QUERIES_OF_A_SERVICE = 1_000_000
 _FEWEST_QUERIES, _MOST_QUERIES = 8, 1024
 _SCORED_ROWS, _TABLE_ROWS = 2_000_000, 50_000
 # All that another process needs, which then loads the model again.
-_PICKLED = ("plan", "stored", "profile", "outputs", "targets", "trial", "images", "query_count", "notes")
+_PICKLED = "plan stored profile segments outputs targets trial images query_count notes"
 
 Tables = dict[str, pd.DataFrame]
 
@@ -70,7 +69,7 @@ class Explainer:
         return explainer, explainer._open(plan, plan.spec.data, is_run=True)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _PICKLED}
+        return {name: getattr(self, name) for name in _PICKLED.split()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
@@ -83,6 +82,7 @@ class Explainer:
                 self._open(self.plan, source)
             self.prepare()
             queries = read_rows(source, self.profile)
+            self.segments.check(queries.chunks(_TABLE_ROWS))
             with self.one_thread():
                 chunks = [
                     (chunk, self.process(chunk)) for chunk in queries.chunks(self.chunk_size(queries.count))
@@ -96,21 +96,31 @@ class Explainer:
 
     def _conclude(self, chunks: list[tuple[Queries, Tables]], notes: list[str]) -> Conclusion:
         with self._lock, self.one_thread():
-            tally = self.tally()
-            failures = [tally.add(self.digest(*chunk)) for chunk in chunks]
+            total = sum(len(queries) for queries, _ in chunks)
+            tally = self.portfolio.tally(total)
+            failures = [tally.add(self.portfolio.digest(*chunk, total)) for chunk in chunks]
+            summaries, verdicts = tally.finish()
+            verdicts += self.model_verdicts(self._surveys)
             tables = {name: frame.copy() for name, frame in self._model_tables.items()} | self.settings()
         tables |= {
             name: concatenated(name, [found[name] for found in failures]) for name in tally.chunk_tables
         }
-        summaries, verdicts = tally.finish()
         record = {"spec": self.plan.resolved(), "rows": tally.rows, "gates": verdicts_entry(verdicts)}
         return Conclusion(
             tables | summaries, record | {"notes": list(dict.fromkeys([*self.notes, *notes]))}, verdicts
         )
 
     @cached_property
+    def _surveys(self) -> list[Survey]:
+        return [list(map(analysis.survey, range(analysis.survey_parts))) for analysis in self.model_analyses]
+
+    @cached_property
     def _model_tables(self) -> Tables:
-        parts = [analysis.analyse(part) for analysis in self.model_analyses for part in range(analysis.parts)]
+        parts = [
+            analysis.analyse(part, survey)
+            for analysis, survey in zip(self.model_analyses, self._surveys, strict=True)
+            for part in range(analysis.parts)
+        ]
         pieces = [found for by_target in zip(*parts, strict=True) for found in by_target]
         names = {name for found in pieces for name in found}
         return {
@@ -134,9 +144,10 @@ class Explainer:
         self.plan, self.images, self.stored = plan, images, replace(stored, dtypes=trial.model.dtypes)
         self.outputs, self.targets, self.trial = trial.model.outputs, trial.targets, trial.row
         self.query_count = (queries.count if queries else 0) if is_run else _QUERIES_OF_A_SERVICE
-        self.notes = trial.notes
+        self.notes, self.segments = trial.notes, trial.sources.segments
         self.context = Context(plan, self.profile, trial.model, self.targets)
-        self.analyses, self.model_analyses, self.export_check  # noqa: B018 (they check the spec)
+        self.analyses, self.model_analyses, self.portfolio  # noqa: B018 (they check the spec)
+        self.segments.check(queries.chunks(_TABLE_ROWS) if queries else ())
         return queries
 
     @cached_property
@@ -153,8 +164,8 @@ class Explainer:
         return list(model_analyses(self.context))
 
     @cached_property
-    def export_check(self) -> ExportCheck:
-        return ExportCheck(self.context)
+    def portfolio(self) -> Portfolio:
+        return Portfolio(self.context, self.segments, self.query_tables)
 
     @property
     def query_tables(self) -> tuple[str, ...]:
@@ -224,10 +235,8 @@ class Explainer:
 
     def process(self, queries: Queries) -> Tables:
         self.prepare()
-        return explain_chunk(self.context, self.analyses, queries)
+        return explain_chunk(self.context, self.analyses, self.segments.without(queries))
 
-    def digest(self, queries: Queries, tables: Tables) -> Digest:
-        return Digest.of(tables, self.plan.spec.kind, len(queries), self.export_check.count(queries))
-
-    def tally(self) -> Tally:
-        return Tally(self.plan.spec.gates, self.export_check, self.query_tables)
+    def model_verdicts(self, surveys: Sequence[Survey]) -> list[Verdict]:
+        pairs = zip(self.model_analyses, surveys, strict=True)
+        return [verdict for analysis, survey in pairs for verdict in analysis.verdicts(survey)]

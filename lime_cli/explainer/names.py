@@ -90,6 +90,8 @@ class Names:
         self.inputs = self._listed_inputs() if spec.input else self._default_inputs()
         # From the model's name for a column to ours; to None for one that it never reads and the data lacks.
         self.arguments = self._arguments()
+        queries = [*filter(None, [self.data])]
+        self.by = tuple(dict.fromkeys(self._use(n, queries, f"by.{at}") for at, n in enumerate(spec.by)))
         if self._problems:
             raise DataError(listing(self._problems.values(), 8, "\n"))
 
@@ -164,7 +166,7 @@ class Names:
     def _arguments(self) -> dict[str, str | None]:
         model, scored = (
             self.model,
-            self.headers if self.plan.spec.partial_dependence else [*filter(None, [self.data])],
+            self.headers if self.plan.spec.examines_model else [*filter(None, [self.data])],
         )
         if self._taken:
             return {

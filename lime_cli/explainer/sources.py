@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lime_cli.analyses.portfolio.segments import Segments, segments_of
 from lime_cli.data.dummies import Dummies
 from lime_cli.data.inputs import Interval
 from lime_cli.data.parsing.columns import Need
@@ -17,7 +18,7 @@ from lime_cli.data.reference import read_reference
 from lime_cli.errors import DataError, listing
 from lime_cli.explainer.names import Names
 from lime_cli.explainer.training import check_against_training
-from lime_cli.rows import Floats
+from lime_cli.rows import Floats, Objects
 from lime_cli.spec.checks import size_faults
 from lime_cli.spec.options import InputGroup
 
@@ -30,6 +31,8 @@ class Sources:
     def __init__(self, names: Names, dates: frozenset[str] = frozenset()) -> None:
         self.names, self.spec = names, names.plan.spec
         self.needs = {name: Need("date") if name in dates else self._need(name) for name in self._columns()}
+        apart = tuple(name for name in names.by if name not in self.needs and name != names.prediction)
+        self.needs |= dict.fromkeys(apart, Need("level", lenient=True))
         self.notes: list[str] = []
         self.whole: set[str] = set()
         self.dates: set[str] = set()
@@ -37,6 +40,8 @@ class Sources:
         self.frequencies = self.weights = np.empty(0)
         frame = self._read_reference()
         self.queries = self._open_queries(frame)
+        self.segments = Segments(names.by, apart, self._reference_segments(frame))
+        frame = frame.drop(columns=[name for name in apart if name in frame])
         check_against_training(names, frame)
         self.profile = self._profile(frame)
         dtypes = {
@@ -110,6 +115,12 @@ class Sources:
         self.notes += [note for note in queries.notes if note not in self.notes]
         return queries
 
+    def _reference_segments(self, frame: pd.DataFrame) -> Objects | None:
+        if not (self.names.by and set(frame).issuperset(self.names.by)):
+            return None
+        places, names = segments_of(frame, self.names.by)
+        return np.asarray(np.array(names, dtype=object)[places[self.weights > 0]])
+
     def _profile(self, frame: pd.DataFrame) -> Profile:
         groups = {group.one_hot or name: group for name, group in self.names.inputs.items()}
         dummies = tuple(self._collapse(name, group, frame) for name, group in groups.items() if group.one_hot)
@@ -125,7 +136,7 @@ class Sources:
             needs=self.needs,
             optional=frozenset(
                 name for name, need in self.needs.items() if need.lenient or name == self.names.id
-            )
+            ).difference(self.names.by)
             if self.names.model.is_function
             else frozenset(),
             twins=self.names.twins,

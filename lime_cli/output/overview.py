@@ -53,5 +53,9 @@ def _summary(tables: console.Tables, record: Record) -> Iterator[str]:
 
 
 def _for_people(frame: pd.DataFrame) -> pd.DataFrame:
-    blank = [name for name in ("Level", "Variable2", "Missing") if name in frame and not frame[name].any()]
+    blank = [
+        name
+        for name in ("Level", "Variable2", "Missing", "Segment", "Direction")
+        if name in frame and not frame[name].any()
+    ]
     return frame.drop(columns=["Target", *blank])

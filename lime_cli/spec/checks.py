@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from lime_cli.spec import limits
+from lime_cli.spec.gates import Gates
 from lime_cli.spec.options import InputGroup, Spec
 
 Faults = Iterator[tuple[str, str]]  # a dotted key, and what is wrong there
@@ -42,12 +43,16 @@ def _idle(spec: Spec, fields: str, why: str) -> Faults:
             yield key, f"{key} has no effect {why}; remove it"
 
 
-@_reads("data", "partialDependence")
+@_reads("data", "partialDependence", "gates")
 def _something_to_explain(spec: Spec) -> Faults:
-    if spec.data is None and spec.partial_dependence is None:
+    if spec.data is None and not spec.examines_model:
         yield "data", "data is required: the file that holds the rows to explain"
     elif spec.data is None:
-        yield from _idle(spec, f"{_OF_THE_SURROGATE} surrogate impute what_if reasons gates", "without data")
+        yield from _idle(spec, f"{_OF_THE_SURROGATE} surrogate impute what_if reasons", "without data")
+        if spec.by:
+            yield "by", "by has no effect without data; remove it"
+        if spec.gates.model_copy(update={"monotonic": {}}).model_dump() != Gates().model_dump():
+            yield "gates", "gates has no effect without data, apart from monotonic; remove it"
 
 
 @_reads("surrogate", "gates")
@@ -77,6 +82,9 @@ def _text_and_images(spec: Spec) -> Faults:
         yield "input", f"a {spec.kind} input must be the only input; other columns keep the query's values"
     fields = "reference_data mixed_distance_weight include_missing impute freq weight representation"
     yield from _idle(spec, f"{fields} partial_dependence what_if reasons", f"on {spec.kind}")
+    for gate, is_set in {"maxPSI": spec.gates.max_psi is not None, "monotonic": spec.gates.monotonic}.items():
+        if is_set:
+            yield f"gates.{gate}", f"{gate} has no effect on {spec.kind}; remove it"
     if "sampling" in spec.model_fields_set:
         yield "sampling", f"sampling has no effect on {spec.kind}, whose parts are drawn at random; remove it"
 

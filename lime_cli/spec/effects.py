@@ -19,7 +19,7 @@ class PartialDependence(Section):
     """The model's average curve along an input, and the ICE curves behind it."""
 
     variables: Some[Name | Pair] = Field(default_factory=list)
-    """Inputs, and pairs of inputs: `[age, [age, income]]`. By default every input alone."""
+    """Inputs, and pairs of inputs: `[age, [age, income]]`. By default all, and the strongest pairs."""
     n_bins: Points | None = None
     """The most values or levels of an input. By default 50, and 20 within a pair."""
     grid: Literal["quantile", "uniform"] | dict[Name, Values] = "quantile"
@@ -28,6 +28,10 @@ class PartialDependence(Section):
     """The most reference rows to average over."""
     clusters: Annotated[int, Field(ge=1, le=limits.CLUSTERS)] = 1
     """Into how many groups of like shape to sort each input's ICE curves."""
+    interactions: bool | None = None
+    """Whether to rank the pairs among these inputs by their interaction. On unless `variables` is set."""
+    pairs: Annotated[int, Field(ge=0, le=100)] | None = None
+    """How many of the strongest pairs get a curve. By default 2 unless `variables` is set."""
 
 
 class Goal(Section):

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from lime_cli.spec.base import Name, Section, Share, Some
+from lime_cli.spec.effects import Direction
 
 Limit = Annotated[float, Field(ge=0)]
 
@@ -31,8 +32,12 @@ class Gates(Section):
     like_reference: bool = True
     """Fail a batch in which most rows of a column are blank, recoded or in another unit."""
     may_differ: Some[Name] = Field(default_factory=list)
-    """Columns that `likeReference` leaves out."""
+    """Columns that `likeReference` and `maxPSI` leave out."""
     max_outside_share: Share | None = None
     """The share of explained queries that may lie outside the reference range."""
     max_unseen_share: Share | None = None
     """The share of explained queries that may have a level that the model or the reference data lacks."""
+    max_psi: Limit | None = Field(None, alias="maxPSI")
+    """The largest stability index of any input, and of the score, over all queries."""
+    monotonic: dict[Name, Direction] = Field(default_factory=dict)
+    """For an interval or ordinal input, the only way that the score may move as it rises: `up` or `down`."""

@@ -53,7 +53,7 @@ class Spec(Section):
     """A lime-cli spec."""
 
     data: QuerySource | None = None
-    """The rows to explain. Only partial dependence runs without them."""
+    """The rows to explain. Only partial dependence and `gates.monotonic` run without them."""
     reference_data: Source | None = None
     """The data that gives each input its spread and its level frequencies. Required for tabular inputs."""
     model: ModelSource
@@ -103,6 +103,8 @@ class Spec(Section):
     """Each query's own ICE curves, and the smallest change that reaches a goal."""
     reasons: Reasons | None = None
     """The inputs that push each query's score in the adverse direction."""
+    by: Some[Name] = Field(default_factory=list)
+    """Columns whose values divide the summaries and drift into segments. They need not be inputs."""
     gates: Gates = Gates()
     """Limits that decide the exit code."""
     output: Output = Output()
@@ -111,6 +113,11 @@ class Spec(Section):
     @property
     def stated_width(self) -> float | None:
         return None if self.exponential_kernel == "auto" else self.exponential_kernel
+
+    @property
+    def examines_model(self) -> bool:
+        """Whether there is work on the model and the reference data alone."""
+        return bool(self.partial_dependence or self.gates.monotonic)
 
     @property
     def kind(self) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from lime_cli import flags
 from lime_cli.analyses.background import Sample, refused_when_missing, usable_rows
-from lime_cli.analyses.base import ModelAnalysis, spread
+from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.association import Associations
 from lime_cli.analyses.dependence.means import RunningMean
@@ -62,7 +62,7 @@ class Dependence(ModelAnalysis):
         self.parts = len(self._grids)
         self.rows_to_score = sum(self._points) * min(options.sample_size, len(context.reference))
 
-    def analyse(self, part: int) -> Sequence[Mapping[str, Piece]]:
+    def analyse(self, part: int, survey: Survey) -> Sequence[Mapping[str, Piece]]:
         curves = self._curves([self._with_missing(grid) for grid in self._grids[part]])
         return [dict(self._describe(curves, target)) for target in range(len(self.context.targets))]
 

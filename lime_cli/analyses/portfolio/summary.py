@@ -129,4 +129,9 @@ class Summary:
         return {table.name: table.of(self._rows(table)) for table in self._tables}
 
     def _rows(self, table: Table) -> Iterator[tuple[object, ...]]:
-        return ((target, *row) for target, its in self._targets.items() for row in SUMMARY_TABLES[table](its))
+        rest = ("",) * (2 if table is SUMMARY else table is not REPRESENTATIVES)
+        return (
+            (target, *row, *rest)
+            for target, its in self._targets.items()
+            for row in SUMMARY_TABLES[table](its)
+        )
