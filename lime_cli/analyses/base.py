@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.portfolio.gates import Verdict
+from lime_cli.analyses.verdicts import Verdict
 from lime_cli.rows import Bools, Floats, Ints, Objects, Rows
 from lime_cli.tables import Piece
 

@@ -17,9 +17,10 @@ from lime_cli.analyses.background import typical_rows
 from lime_cli.analyses.base import Analysis, ModelAnalysis, Survey
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.selection import model_analyses
-from lime_cli.analyses.portfolio.gates import Verdict, verdicts_entry
+from lime_cli.analyses.portfolio.gates import verdicts_entry
 from lime_cli.analyses.portfolio.portfolio import Portfolio
 from lime_cli.analyses.selection import query_analyses
+from lime_cli.analyses.verdicts import Verdict
 from lime_cli.data.profile import describe
 from lime_cli.data.queries import Queries, QueryFile
 from lime_cli.errors import NothingExplained

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from lime_cli.analyses.portfolio.gates import Verdict, headline
+from lime_cli.analyses.portfolio.gates import headline
+from lime_cli.analyses.verdicts import Verdict
 from lime_cli.tables import TABLES
 
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from lime_cli.analyses.portfolio.gates import Verdict
+from lime_cli.analyses.verdicts import Verdict
 from lime_cli.output import cells, junit
 from lime_cli.output.files import TableFiles
 from lime_cli.output.folder import WITHHELD, FinishedRun, Record, sha256

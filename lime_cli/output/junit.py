@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree as Xml
 
-from lime_cli.analyses.portfolio.gates import Verdict
+from lime_cli.analyses.verdicts import Verdict
 from lime_cli.errors import OutputError
 from lime_cli.output.text import printable
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.portfolio.gates import LIKE_REFERENCE, Verdict
+from lime_cli.analyses.verdicts import LIKE_REFERENCE, Verdict
 from lime_cli.data.census import FEWEST_ROWS, Census, Counts, census_of
 from lime_cli.data.queries import Queries
 from lime_cli.errors import did_you_mean, listing

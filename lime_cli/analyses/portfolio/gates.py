@@ -5,19 +5,18 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lime_cli import flags
+from lime_cli.analyses.verdicts import LIKE_REFERENCE, MIN_ROWS, Verdict
 from lime_cli.rows import Floats
 from lime_cli.spec.gates import Gates
 from lime_cli.tables import GATE_FAILURES
 
 _WORST = 5
-MIN_ROWS, LIKE_REFERENCE = "minRows", "likeReference"
 # The key of each limit on single queries, and the measure that it bounds.
 _MEASURES = {
     "minRSquare": "RSquare",
@@ -36,28 +35,6 @@ def measures(fidelity: pd.DataFrame) -> dict[str, Floats]:
         name: np.abs(gap) if name == "PredictionError" else fidelity[name].to_numpy()
         for name in _MEASURES.values()
     }
-
-
-@dataclass(frozen=True)
-class Verdict:
-    gate: str
-    limit: float
-    passed: bool
-    failing: int  # queries or rows, out of `total`
-    total: int
-    finding: str  # a sentence that names no query
-    worst: Sequence[str] = ()  # ids, with their values
-
-    @property
-    def is_broken_export(self) -> bool:
-        """Whether the run is so plainly wrong that it must not replace an earlier one."""
-        return not self.passed and self.gate in (MIN_ROWS, LIKE_REFERENCE)
-
-    def __str__(self) -> str:
-        heading = "The worst" if self.gate in _MEASURES else "The first"
-        return f"{self.gate}: {self.finding}" + (
-            f" {heading}: {', '.join(self.worst)}." if self.worst else ""
-        )
 
 
 def verdicts_entry(verdicts: Sequence[Verdict]) -> dict[str, Any]:
@@ -108,7 +85,7 @@ class _Limit:
         worst = [f"{id_} ({'missing' if math.isnan(v) else format(v, '.4g')})" for id_, v in self._worst]
         finding += f" queries; {overall}." if self._failing else " queries."
         passed = is_tolerated or not self._failing
-        return Verdict(self.gate, self.limit, passed, self._failing, explained, finding, worst)
+        return Verdict(self.gate, self.limit, passed, self._failing, explained, finding, worst, "The worst")
 
 
 class Judge:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from lime_cli.analyses.portfolio.digest import Digest
 from lime_cli.analyses.portfolio.export import ExportCheck
-from lime_cli.analyses.portfolio.gates import Judge, Verdict
+from lime_cli.analyses.portfolio.gates import Judge
 from lime_cli.analyses.portfolio.summary import Summary
+from lime_cli.analyses.verdicts import Verdict
 from lime_cli.data.census import Counts, added
 from lime_cli.spec.gates import Gates
 from lime_cli.tables import FLAG_SUMMARY

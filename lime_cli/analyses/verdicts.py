@@ -1,0 +1,30 @@
+"""What a gate found."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+MIN_ROWS, LIKE_REFERENCE = "minRows", "likeReference"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    gate: str
+    limit: float
+    passed: bool
+    failing: int  # queries or rows, out of `total`
+    total: int
+    finding: str  # a sentence that names no query
+    worst: Sequence[str] = ()  # ids, with their values
+    heading: str = "The first"  # of those
+
+    @property
+    def is_broken_export(self) -> bool:
+        """Whether the run is so plainly wrong that it must not replace an earlier one."""
+        return not self.passed and self.gate in (MIN_ROWS, LIKE_REFERENCE)
+
+    def __str__(self) -> str:
+        return f"{self.gate}: {self.finding}" + (
+            f" {self.heading}: {', '.join(self.worst)}." if self.worst else ""
+        )
