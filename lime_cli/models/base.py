@@ -63,6 +63,8 @@ class Model:
     mismatch: str = ""
     # Whether its library stored the column `loan amount` as `loan_amount`. See `respell`.
     mangles_names: bool = False
+    # Code of the user's own may have passing faults, as a library's model does not.
+    runs_own_code: bool = True
     batch_size: int | None = None  # the most rows in one call
     availability: Availability = field(default_factory=Availability)
 

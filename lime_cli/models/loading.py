@@ -21,7 +21,7 @@ from lime_cli.models.foreign import foreign_code
 from lime_cli.models.formats import XGBOOST_STARTS, open_file
 from lime_cli.models.mlflow_folders import MANIFEST, MlflowFolder
 from lime_cli.models.outages import Availability
-from lime_cli.models.settings import libraries, private_copy, settle
+from lime_cli.models.settings import libraries, private_copy, runs_own_code, settle
 from lime_cli.models.user_code import UserCode
 from lime_cli.models.versions import mismatch
 from lime_cli.spec.base import InMemory
@@ -62,6 +62,7 @@ class StoredModel:
         model = replace(
             with_stated_categories(model, self.source.categories),
             dtypes=self.dtypes,
+            runs_own_code=runs_own_code(loaded),
             batch_size=self.source.batch_size,
             availability=self.availability,
         )

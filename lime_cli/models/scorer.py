@@ -15,7 +15,6 @@ from lime_cli.models.distinct import distinct_rows
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.models.frames import build_frame
 from lime_cli.models.masking import mask, values_of
-from lime_cli.models.settings import LIBRARIES, libraries
 from lime_cli.rows import Codes, Floats, Rows
 
 _ROUNDING = 1e-4  # how far float32 arithmetic may push a probability past 0 or 1
@@ -95,8 +94,7 @@ def _batches(rows: Rows, size: int | None) -> Iterable[Rows]:
 
 def _predict_batch(model: Model, rows: Rows) -> Prediction:
     availability = model.availability
-    # A library's model has no passing faults, so its failures need no second look.
-    repeats = 0 if model.estimator is not None and libraries(model.estimator) & LIBRARIES else _REPEATS
+    repeats = _REPEATS if model.runs_own_code else 0
     hide = cache(lambda text: mask(text, values_of(rows)))
     frames = [build_frame(model, rows)]  # each try needs its own, since the model may write to it
 

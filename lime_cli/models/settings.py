@@ -11,7 +11,8 @@ import cloudpickle
 from lime_cli.errors import ModelError
 from lime_cli.models.foreign import foreign_code
 
-LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
+_LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
+_HELPERS = {"builtins", "numpy", "pandas", "scipy"}
 _SETTINGS = {"n_jobs": 1, "verbose": 0}  # none that could change a prediction
 
 
@@ -22,7 +23,7 @@ def libraries(value: object) -> set[str]:
 
 def private_copy(value: Any) -> Any:
     """A settled copy of a caller's model, or the model itself if it has no settings or cannot be copied."""
-    if not libraries(value) & LIBRARIES:
+    if not libraries(value) & _LIBRARIES:
         return value
     try:
         with foreign_code("Cannot copy the model"):  # deepcopy would lose LightGBM's best iteration
@@ -33,7 +34,7 @@ def private_copy(value: Any) -> Any:
 
 def settle(model: Any) -> Any:
     """Change the settings of a model that is ours alone, and of every estimator inside it."""
-    for part in _parts(model, set()):
+    for part in filter(_is_estimator, _parts(model, set())):
         owners, state = libraries(part), vars(part)
         if "catboost" in owners:  # it takes the number of threads with each call
             methods = [name for name in ("predict", "predict_proba") if hasattr(part, name)]
@@ -45,12 +46,26 @@ def settle(model: Any) -> Any:
     return model
 
 
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "__dict__") and bool(libraries(value) & _LIBRARIES)
+
+
+def runs_own_code(model: Any) -> bool:
+    """Whether anything in it that predicts, transforms or can be called comes from outside the libraries."""
+    return any(
+        str(getattr(part, "__module__", "numpy")).partition(".")[0] not in _LIBRARIES | _HELPERS
+        for part in _parts(model, set())
+        if callable(part) or hasattr(part, "predict") or hasattr(part, "transform")
+    )
+
+
 def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
+    """The value and, if it is a library's, all that it holds."""
     if isinstance(value, list | tuple):
         inside = list(value)
-    elif hasattr(value, "__dict__") and id(value) not in seen and libraries(value) & LIBRARIES:
+    elif id(value) not in seen:
         seen.add(id(value))
-        inside = list(vars(value).values())
+        inside = list(vars(value).values()) if _is_estimator(value) else []
         yield value
     else:
         return

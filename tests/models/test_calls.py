@@ -10,6 +10,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import lime_cli
 from lime_cli.errors import LimeError, ModelError
@@ -21,7 +24,7 @@ from lime_cli.rows import Codes, Numbers, Patch, PatchedCodes, PatchedNumbers, R
 from lime_cli.spec.base import InMemory
 from lime_cli.spec.model import ModelSource
 from tests.invoking import invoke
-from tests.models.support import NUMERIC, load, score
+from tests.models.support import NUMERIC, PLAIN, load, prepared, score
 
 LEVELS = np.array(["a", "b", np.nan], dtype=object)
 
@@ -165,6 +168,14 @@ def test_a_row_that_the_model_refuses_is_rejected_without_a_wait(waits):
     data = NUMERIC[:40].assign(ratio=NUMERIC["ratio"][:40].mask(NUMERIC.index[:40] == 6, 99.0))
     result = lime_cli.run(spec(picky, retries=3) | {"data": data})
     assert (list(map(str, result.rejected_rows["QueryID"])), waits) == (["7"], [])
+
+
+def test_a_step_of_the_users_own_gets_a_second_chance():
+    service = Service(down=[2])
+    step = FunctionTransformer(lambda frame: service(frame).to_frame())
+    pipeline = make_pipeline(step, LinearRegression()).fit(NUMERIC.copy(), NUMERIC["ratio"])
+    assert np.isfinite(score(load(pipeline), NUMERIC)).all()
+    assert not load(prepared(LinearRegression()).fit(PLAIN, PLAIN["branch"])).runs_own_code
 
 
 def test_a_worker_that_starts_during_an_outage_knows_it_for_one():
