@@ -1,4 +1,4 @@
-"""Charts of horizontal bars: a query's contributions, and its reasons."""
+"""Charts of horizontal bars."""
 
 from __future__ import annotations
 
@@ -6,42 +6,24 @@ import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import pandas as pd
 
-from lime_cli.output.plots import effects
 from lime_cli.output.plots.canvas import INK, Canvas, capitalized, sign_colour
 from lime_cli.output.plots.case import Case
-from lime_cli.output.plots.effects import Form
+from lime_cli.output.plots.effects import Form, waterfalls
 from lime_cli.output.text import number
-from lime_cli.tables import REASON_EFFECTS, REASON_GAPS, REASONS
-
-MOST_BARS = 15
 
 
-def contributions(canvas: Canvas, case: Case, form: Form) -> None:
-    canvas.title = f"Contributions: {case.label}"
-    _signed_bars(canvas, case.contributions(form.column), form, case.fidelity)
-
-
-def reasons(canvas: Canvas, case: Case) -> None:
-    canvas.title = f"Why this score: {case.label}"
-    rows = effects.reason_effects(case.rows(REASON_EFFECTS), case.rows(REASONS), case.contributions())
-    _signed_bars(canvas, rows, Form.of_reasons(case.run), case.rows(REASON_GAPS).iloc[0])
-    canvas.note += " Numbers mark the reasons."
-
-
-def _signed_bars(canvas: Canvas, rows: pd.DataFrame, form: Form, scores: pd.Series) -> None:
-    steps, end, model = effects.steps(rows, MOST_BARS), scores[form.end], number(scores["ModelPrediction"])
-    whose = (
-        "the model's" if form.end == "ModelPrediction" else f"the surrogate's {number(end)}. The model gives"
-    )
-    canvas.note = (
-        f"The bars lead from {number(end - steps['Effect'].sum())} ({form.start}) to {whose} {model}."
+def effects(canvas: Canvas, case: Case, form: Form, title: str) -> None:
+    steps = waterfalls(case.rows, case.run, form)
+    form, sizes = Form.of_reasons(case.run) if steps["AreReasons"].any() else form, steps["Effect"].tolist()
+    end, model = case.scores[form.end], case.scores["ModelPrediction"]
+    note = f"The bars lead from {number(end - np.nansum(sizes))} ({form.start}) to {number(end)}."
+    note += f" The model gives {number(model)}." * (form.end != "ModelPrediction")
+    canvas.heading(
+        f"{title}: {case.label}", note + " Numbers mark reasons." * bool(steps["AreReasons"].any())
     )
     canvas.labels(capitalized(form.name))
-    draw_bars(
-        canvas, steps["Label"].tolist(), steps["Effect"].tolist(), map(sign_colour, steps["Effect"]), "+"
-    )
+    draw_bars(canvas, steps["Label"].tolist(), sizes, map(sign_colour, sizes), "+")
     canvas.sign_key()
 
 

@@ -6,9 +6,9 @@ import pandas as pd
 from matplotlib.patches import Patch
 
 from lime_cli.output.plots.along import Along
-from lime_cli.output.plots.bars import MOST_BARS, draw_bars
+from lime_cli.output.plots.bars import draw_bars
 from lime_cli.output.plots.canvas import INK, LOWERS, MUTED, RAISES, Canvas, sign_colour
-from lime_cli.output.plots.effects import term_label
+from lime_cli.output.plots.effects import MOST_BARS, term_label
 
 # For each `Direction` of the summary, its words and its colour.
 DIRECTIONS = {

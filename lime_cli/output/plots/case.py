@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from lime_cli.output.folder import FinishedRun
-from lime_cli.output.plots import effects
 from lime_cli.output.plots.canvas import fitted
-from lime_cli.tables import ESTIMATES, FIDELITY, Table
+from lime_cli.tables import TABLES, Table
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,5 @@ class Case:
         return f"query {fitted(self.query, 20)}"
 
     @property
-    def fidelity(self) -> pd.Series:
-        return self.rows(FIDELITY).iloc[0]
-
-    def contributions(self, column: str = "CenteredContribution") -> pd.DataFrame:
-        return effects.contributions(self.rows(ESTIMATES), self.run, column)
+    def scores(self) -> pd.Series:
+        return self.rows(TABLES[self.run.scores_table]).iloc[0]

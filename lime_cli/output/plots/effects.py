@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +12,11 @@ import pandas as pd
 
 from lime_cli.output.folder import FinishedRun
 from lime_cli.output.text import number
+from lime_cli.tables import ESTIMATES, REASON_EFFECTS, REASONS, Table
 
 CASE = ["QueryID", "Target"]
 _INPUT = [*CASE, "Variable"]
+MOST_BARS = 15
 
 
 @dataclass(frozen=True)
@@ -59,23 +62,32 @@ def contributions(estimates: pd.DataFrame, run: FinishedRun, column: str) -> pd.
     return own.assign(Label=[term_label(name, level or plain_number(x)) for name, level, x in cells])
 
 
-def reason_effects(effects: pd.DataFrame, reasons: pd.DataFrame, inputs: pd.DataFrame) -> pd.DataFrame:
-    """Every effect, labelled as its input is among the contributions, after its rank if it is a reason."""
-    rows = effects.merge(inputs[[*_INPUT, "Label"]], "left", _INPUT)
-    rows = rows.merge(reasons[[*_INPUT, "Rank"]], "left", _INPUT)
-    cells = zip(
-        rows["Rank"].fillna(0), rows["Label"].where(rows["Label"].notna(), rows["Variable"]), strict=True
-    )
-    return rows.assign(Label=[f"{rank:.0f}. {label}" if rank else label for rank, label in cells])
+def waterfalls(rows: Callable[[Table], pd.DataFrame], run: FinishedRun, form: Form) -> pd.DataFrame:
+    """The steps of each case, which `AreReasons` if it has any.
+
+    Reasons may have a baseline of their own, and charts from two baselines could disagree on a sign.
+    """
+    inputs = contributions(rows(ESTIMATES), run, form.column)
+    reasons = rows(REASON_EFFECTS).merge(inputs[[*_INPUT, "Label"]], "left", _INPUT)
+    reasons = reasons.merge(rows(REASONS)[[*_INPUT, "Rank"]], "left", _INPUT)
+    reasons["Label"] = [
+        ("" if pd.isna(rank) else f"{rank:.0f}. ") + (name if pd.isna(label) else label)
+        for rank, label, name in reasons[["Rank", "Label", "Variable"]].to_numpy()
+    ]
+    if form.column == "Contribution":  # SAS's form was asked for
+        reasons = reasons[~reasons["QueryID"].isin(inputs["QueryID"])]
+    kinds = {False: inputs[~inputs["QueryID"].isin(reasons["QueryID"])], True: reasons}
+    parts = [_steps(effects).assign(AreReasons=kind) for kind, effects in kinds.items()]
+    return pd.concat([part for part in parts if len(part)] or parts[:1])
 
 
-def steps(effects: pd.DataFrame, most: int) -> pd.DataFrame:
-    """Each case's effects, the largest first. Zeros and those past `most` share a last step, so all add up.
+def _steps(effects: pd.DataFrame) -> pd.DataFrame:
+    """Each case's effects, the largest first. Zeros and the smallest share a last step, so all add up.
 
     An unknown effect comes before one that is known to be zero.
     """
     rows = effects.sort_values("Effect", key=lambda values: -values.abs().fillna(math.ulp(0)), kind="stable")
-    is_rest = (rows.groupby(CASE).cumcount() >= most - 1) | (rows["Effect"] == 0)
+    is_rest = (rows.groupby(CASE).cumcount() >= MOST_BARS - 1) | (rows["Effect"] == 0)
     is_rest &= is_rest.groupby([rows[name] for name in CASE]).transform("sum") > 1
     rest = rows[is_rest].groupby(CASE)["Effect"].agg(Effect="sum", Label="size").reset_index()
     rest = rest.assign(Variable="", Label=[f"{count:,} others" for count in rest["Label"]], StdErr=np.nan)

@@ -24,7 +24,7 @@ _UNLISTED_INPUTS = 10  # if whatIf lists none
 _MOST_SHARE_CHARTS, _MOST_POINTS = 24, 2000
 _OF_QUERIES = (
     *(tables.ESTIMATES, tables.FIDELITY, tables.SWEEP, tables.TEXTS, tables.IMAGES, tables.WHAT_IF),
-    *(tables.SUGGESTIONS, tables.REASONS, tables.REASON_EFFECTS, tables.REASON_GAPS),
+    *(tables.SUGGESTIONS, tables.REASONS, tables.REASON_EFFECTS, tables.REASON_GAPS, tables.PREDICTIONS),
 )
 
 
@@ -34,6 +34,7 @@ class Gallery:
     def __init__(self, run: FinishedRun, output: Output, shows_values: bool = True) -> None:
         self.run, self.shows_values, self._spec = run, shows_values, run.record["spec"]
         self.form = effects.Form.of_contributions(run, output.contributions == "sas")
+        self._centered = effects.Form.of_contributions(run, is_sas=False)
         self.scores = read_scores(run)
         self.queries = chosen_queries(run, self.scores, output.queries)
         self.absent = [query for query in output.queries if query not in self.queries]
@@ -91,7 +92,7 @@ class Gallery:
         """The contributions of as many queries as a chart can show."""
         ids = self.scores["QueryID"].drop_duplicates()
         estimates = read(self.run, tables.ESTIMATES, ids.sample(min(len(ids), _MOST_POINTS), random_state=0))
-        return effects.contributions(estimates, self.run, "CenteredContribution")
+        return effects.contributions(estimates, self.run, self._centered.column)
 
     @cached_property
     def of_model(self) -> list[tuple[Dependence, list[Chart]]]:
@@ -135,14 +136,15 @@ class Gallery:
         if (kind := self.run.record["kind"]) != "table":
             yield (kind,), partial(parts.text if kind == "text" else parts.image, case=case)
         if len(case.rows(tables.FIDELITY)):
-            yield ("contributions",), partial(bars.contributions, case=case, form=self.form)
+            yield ("contributions",), partial(bars.effects, case=case, form=self.form, title="Contributions")
         if len(case.rows(tables.REASON_GAPS)):
-            yield ("reasons",), partial(bars.reasons, case=case)
+            yield ("reasons",), partial(bars.effects, case=case, form=self._centered, title="Why this score")
 
     def _curves(self, case: Case) -> Iterator[Sketch]:
         """What-if curves, the local fit along the inputs that contribute most, and the kernel sweep."""
         varied, what = case.rows(tables.WHAT_IF)["Variable"].unique().tolist(), self._spec.get("whatIf")
-        sizes = case.contributions().set_index("Variable")["Effect"].abs().fillna(0)
+        inputs = effects.contributions(case.rows(tables.ESTIMATES), self.run, self._centered.column)
+        sizes = inputs.set_index("Variable")["Effect"].abs().fillna(0)
         ranked = sorted(varied, key=lambda name: -sizes.get(name, -1))  # the surrogate may lack some
         most = _LEADING_INPUTS if what is None else len(varied) if what.get("variables") else _UNLISTED_INPUTS
         to_goal = [name for name in case.rows(tables.SUGGESTIONS)["Variable"] if name in varied]
@@ -150,12 +152,12 @@ class Gallery:
         contexts = {d.variable: d for d in self.dependences if d.target == case.target and not d.is_pair}
         for name in dict.fromkeys([*to_goal, *ranked[:most]]):
             if what is not None or name not in reaches:
-                yield ("what-if", name), partial(what_if.alone, case=case, variable=name)
+                yield ("what-if", name), partial(what_if.own, case=case, variable=name)
             if name in reaches:
                 fit = partial(what_if.local_fit, case=case, variable=name, reach=reaches[name])
                 yield ("local-fit", name), fit
             if name in contexts:
-                yield ("ice", name), partial(what_if.in_context, case=case, of=contexts[name])
+                yield ("ice", name), partial(what_if.own, case=case, variable=name, among=contexts[name])
         if len(case.rows(tables.SWEEP)):
             yield ("sweep-estimates",), partial(sweep.estimates, case=case)
             yield ("sweep-errors",), partial(sweep.errors, case=case)
@@ -164,7 +166,7 @@ class Gallery:
         """For each input that has a slope, the standard deviation of the weights that fitted it."""
         if (terms := case.rows(tables.ESTIMATES).iloc[1:]).empty:
             return {}
-        width = case.fidelity["KernelWidth"]
+        width = case.scores["KernelWidth"]
         if math.isnan(width):
             width = STEP
         elif self._spec.get("sampling") != "reference":  # generated rows thin out, which narrows it further

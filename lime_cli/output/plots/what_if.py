@@ -16,26 +16,21 @@ from lime_cli.output.text import number
 from lime_cli.tables import ESTIMATES, SUGGESTIONS, WHAT_IF
 
 
-def alone(canvas: Canvas, case: Case, variable: str) -> None:
-    note = "The model's score as this input changes and all others keep the query's values."
-    canvas.heading(f"What if {variable} changed: {case.label}", note)
+def own(canvas: Canvas, case: Case, variable: str, among: Dependence | None = None) -> None:
     curve = _curve(case, variable)
     change = _change(case, curve)
-    along = Along(canvas, curve, change)
-    _own_curve(along, curve, "Model")
-    # One scale for all of the query's curves, so that a weak input looks weak.
-    along.show_scores([*case.rows(WHAT_IF)["Prediction"], *_goal(along, case, change)])
-
-
-def in_context(canvas: Canvas, case: Case, of: Dependence) -> None:
-    note = "The query's own curve among those of reference rows."
-    canvas.heading(f"ICE curves of {of.variable}: {case.label}", note)
-    curve = _curve(case, of.variable)
-    change = _change(case, curve)
-    along = Along(canvas, of.average, curve, change)
-    scores = dependence.context(along, of)
-    _own_curve(along, curve, "Query")
-    along.show_scores([*scores, *curve["Prediction"], *_goal(along, case, change)])
+    if among:
+        note = "The query's own curve among those of reference rows."
+        canvas.heading(f"ICE curves of {variable}: {case.label}", note)
+        along = Along(canvas, among.average, curve, change)
+        scores = [*dependence.context(along, among), *curve["Prediction"]]
+    else:
+        note = "The model's score as this input changes and all others keep the query's values."
+        canvas.heading(f"What if {variable} changed: {case.label}", note)
+        # One scale for all of the query's curves, so that a weak input looks weak.
+        along, scores = Along(canvas, curve, change), list(case.rows(WHAT_IF)["Prediction"])
+    _own_curve(along, curve, "Query" if among else "Model")
+    along.show_scores([*scores, *_goal(along, case, change)])
 
 
 def local_fit(canvas: Canvas, case: Case, variable: str, reach: float) -> None:
@@ -48,7 +43,7 @@ def local_fit(canvas: Canvas, case: Case, variable: str, reach: float) -> None:
     along, axes = Along(canvas, curve), canvas.axes
     _own_curve(along, curve, "Model", marker="")
     places = np.clip(value + reach * np.array([-2, 2]), along.low, along.high)
-    line = case.fidelity["ExplainerPrediction"] + slope * (places - value)
+    line = case.scores["ExplainerPrediction"] + slope * (places - value)
     canvas.key("Surrogate", axes.plot(places, line, color=INK, dashes=(3, 1.5))[0])
     band = axes.axvspan(value - reach, value + reach, color=QUERY, alpha=0.08, linewidth=0, zorder=0)
     canvas.key("Kernel's reach", band)

@@ -16,9 +16,8 @@ from pydantic_core import to_json
 from lime_cli import tables
 from lime_cli.output import shading
 from lime_cli.output.plots import effects, parts
-from lime_cli.output.plots.bars import MOST_BARS
 from lime_cli.output.plots.choice import read
-from lime_cli.output.plots.effects import CASE, Form
+from lime_cli.output.plots.effects import CASE, MOST_BARS, Form
 from lime_cli.output.report.grids import grid, short
 from lime_cli.output.report.page import data_url, picture
 from lime_cli.output.report.roster import ADVERSE, Roster
@@ -36,24 +35,12 @@ class Queries:
         self._roster, self._run, self._gallery, held = roster, roster.run, roster.gallery, roster.held
         self._rows = {table: read(self._run, table, held) for table in _READ}
         self._blocks = pd.Series(range(len(held)), held) // _BLOCK
-        self._forms = [self._gallery.form, Form.of_reasons(self._run)]
-        self._steps = self._waterfalls()
-        cases = roster.cases[roster.cases["QueryID"].isin(held)]
-        sums = self._steps.groupby(CASE, as_index=False).agg(Sum=("Effect", "sum"), Form=("Form", "first"))
-        cases = cases.merge(sums, "left", CASE)
+        self._steps = effects.waterfalls(self._rows.__getitem__, self._run, self._gallery.form)
+        sums = self._steps.groupby([*CASE, "AreReasons"], as_index=False)["Effect"].sum()
+        cases = roster.cases[roster.cases["QueryID"].isin(held)].merge(sums, "left", CASE)
+        cases["Form"] = cases["AreReasons"].eq(True).astype(int)
         ends = cases["ModelPrediction"].where(cases["Form"] == 1, cases[self._gallery.form.end])
-        self._cases = cases.assign(Start=ends - cases["Sum"])
-
-    def _waterfalls(self) -> pd.DataFrame:
-        """One for each case: that of its reasons if it has any, so that the two cannot disagree."""
-        form, rows = self._gallery.form, self._rows
-        inputs = effects.contributions(rows[tables.ESTIMATES], self._run, form.column)
-        reasons = effects.reason_effects(rows[tables.REASON_EFFECTS], rows[tables.REASONS], inputs)
-        if form.column == "Contribution":  # SAS's form was asked for
-            reasons = reasons[~reasons["QueryID"].isin(inputs["QueryID"])]
-        kinds = inputs[~inputs["QueryID"].isin(reasons["QueryID"])], reasons
-        steps = [effects.steps(kind, MOST_BARS).assign(Form=place) for place, kind in enumerate(kinds)]
-        return pd.concat([part for part in steps if len(part)] or steps[:1])
+        self._cases = cases.assign(Start=ends - cases["Effect"]).drop(columns=["AreReasons", "Effect"])
 
     def index(self) -> dict[str, Any]:
         """The list of queries, and what their views have in common."""
@@ -77,7 +64,7 @@ class Queries:
         return {
             "list": grid("Queries", rows, len(rows), choices=[name for name in groups if len(groups[name])]),
             "blocks": self._blocks[rows["QueryID"]].tolist(),
-            "forms": [vars(form) for form in self._forms],
+            "forms": [vars(self._gallery.form), vars(Form.of_reasons(self._run))],
             "scores": {
                 short(target): short(self._gallery.score(target)) for target in self._run.record["targets"]
             },
@@ -91,7 +78,11 @@ class Queries:
     def blocks(self) -> Iterator[str]:
         frames = {table.name: self._rows[table] for table in _SHOWN}
         frames[tables.ESTIMATES.name] = self._leading_terms()
-        frames |= {"cases": self._cases, "steps": self._steps, "remarks": self._roster.remarks}
+        frames |= {
+            "cases": self._cases,
+            "steps": self._steps.drop(columns="AreReasons"),
+            "remarks": self._roster.remarks,
+        }
         blocks: dict[int, dict[str, Any]] = defaultdict(lambda: {"tables": {}, "pictures": []})
         for name, frame in frames.items():
             for block, rows in frame.groupby(frame["QueryID"].map(self._blocks)):

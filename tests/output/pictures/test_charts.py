@@ -45,7 +45,7 @@ def lines(canvas, colour=None, marker=None):
 def test_contributions_are_centred_and_coloured_by_sign(full_run):
     canvas = drawn(full_run, "contributions")
     assert bars(canvas) == approx(
-        dict(zip(["debt = 12", "years = 6", "area = south"], FROM_AVERAGE.values(), strict=True))
+        dict(zip(["1. debt = 12", "years = 6", "2. area = south"], FROM_AVERAGE.values(), strict=True))
     )
     colours = [to_hex(bar.get_facecolor()) for bar in canvas.axes.patches]
     assert colours == [ORANGE if width > 0 else BLUE for width in bars(canvas).values()]
@@ -78,6 +78,13 @@ def test_reasons_are_numbered_among_all_effects(full_run):
     found = bars(drawn(full_run, "reasons"))
     assert set(found) == {"1. debt = 12", "2. area = south", "years = 6"}
     assert sum(found.values()) == approx(23 - linear(REFERENCE).mean())
+
+
+def test_with_a_baseline_of_their_own_reasons_and_contributions_still_agree(tmp_path):
+    folder = run(tmp_path, reasons={"baseline": {"cutoff": 30, "share": 0.1}})
+    found = bars(drawn(folder, "contributions"))
+    assert found == bars(drawn(folder, "reasons"))
+    assert sum(found.values()) < 0 < sum(FROM_AVERAGE.values())
 
 
 def test_partial_dependence_shows_the_average_and_a_rug(full_run):

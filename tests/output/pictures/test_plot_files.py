@@ -66,7 +66,7 @@ def test_ids_stay_inside_the_folder_and_labels_stay_text(awkward_run):
     assert len(charts) == 2
     for chart in charts:
         texts = svg_texts(chart.read_bytes())
-        assert "$10_$20 <b>& = 12" in texts
+        assert "1. $10_$20 <b>& = 12" in texts
         assert any(text.startswith("勤続年数") and "…" in text and text.endswith(" = 6") for text in texts)
 
 
