@@ -11,12 +11,12 @@ from lime_cli.output.plots.canvas import INK, LOWERS, MUTED, RAISES, Canvas, sig
 from lime_cli.output.plots.effects import MOST_BARS, term_label
 
 # For each `Direction` of the summary, its words and its colour.
-DIRECTIONS = {
-    "up": ("Higher values raise the score", RAISES),
-    "down": ("Higher values lower the score", LOWERS),
-    "both": ("Both ways", "#CC79A7"),
+_DIRECTIONS = {
+    "raises": ("Higher values raise the score", RAISES),
+    "lowers": ("Higher values lower the score", LOWERS),
+    "both": ("Higher values do both", "#CC79A7"),
 }
-_NO_DIRECTION = ("No one direction", MUTED)
+_NO_DIRECTION = ("No direction", MUTED)
 _FEWEST = 10  # queries behind an average, so that it shows no single customer
 _MOST_GROUPS = 20
 
@@ -27,7 +27,7 @@ def importance(canvas: Canvas, summary: pd.DataFrame, form: str) -> None:
     rest = f" These are the largest of {len(summary):,}." if len(shown) < len(summary) else ""
     canvas.heading("What matters across the batch", f"Each contribution is the {form}.{rest}")
     canvas.labels(f"Mean size, in {canvas.score}")
-    ways = [DIRECTIONS.get(way, _NO_DIRECTION) for way in shown.get("Direction", [""] * len(shown))]
+    ways = [_DIRECTIONS.get(way, _NO_DIRECTION) for way in shown.get("Direction", [""] * len(shown))]
     labels = list(map(term_label, shown["Variable"], shown["Level"]))
     draw_bars(canvas, labels, shown["MeanAbsCenteredContribution"].tolist(), [colour for _, colour in ways])
     for words, colour in ways if set(ways) != {_NO_DIRECTION} else ():

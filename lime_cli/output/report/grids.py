@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,18 @@ _DIGITS = {"Effect": 6} | dict.fromkeys(
 )
 
 
-def grid(title: str, frame: pd.DataFrame, most: int = _MOST_ROWS, **more: object) -> Grid:
-    """`more` may give a `note`, how many rows to show at `first`, and `choices` to filter by."""
+def grid(
+    title: str, frame: pd.DataFrame, most: int = _MOST_ROWS, choices: Iterable[str] = (), **more: object
+) -> Grid:
+    """`choices` are cells to filter by. `more` may give a `note`, and how many rows to show at `first`."""
     columns = [_column(name, cells) for name, cells in frame.head(most).items()]
-    return {"title": title, "columns": columns, "total": len(frame), **more}
+    return {
+        "title": title,
+        "columns": columns,
+        "total": len(frame),
+        "choices": list(map(short, choices)),
+        **more,
+    }
 
 
 def short(text: object) -> str:

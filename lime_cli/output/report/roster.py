@@ -17,7 +17,7 @@ from lime_cli.output.text import number
 
 ADVERSE, REJECTED, REPRESENTATIVE = "adverse", "rejected", "representative"
 MOST_QUERIES = {"table": 20_000, "text": 2000, "image": 100}
-WORST = 100  # how many are listed for each gate, and by fit
+_WORST = 100  # how many of the worst fitting are listed
 
 
 class Roster:
@@ -29,7 +29,7 @@ class Roster:
         failures = read(self.run, tables.GATE_FAILURES)
         failures["MissedBy"] = (failures["Value"] - failures["Limit"]).abs()
         self.failures = failures.sort_values("MissedBy", ascending=False, na_position="first", kind="stable")
-        self.worst_fitting = gallery.scores.dropna(subset="RSquare").nsmallest(WORST, "RSquare")
+        self.worst_fitting = gallery.scores.dropna(subset="RSquare").nsmallest(_WORST, "RSquare")
 
     @cached_property
     def cutoff(self) -> tuple[str, float] | None:

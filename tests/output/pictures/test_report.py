@@ -50,7 +50,7 @@ def test_the_verdict_says_who_failed_by_how_much_and_what_to_do(batch_run):
     fits = pd.read_csv(batch_run / "explainer_fidelity.csv", dtype={"QueryID": str}).set_index("QueryID")[
         "RSquare"
     ]
-    missed = tables["Who failed"].set_index("QueryID")["MissedBy"]
+    missed = tables["The Failures"].set_index("QueryID")["MissedBy"]
     assert missed.to_dict() == approx((0.9 - fits[["007", "021"]]).to_dict(), rel=1e-3)
     assert listed(batch_run) == [f"{number:03}" for number in range(40)]
     assert grids(page(batch_run))["Rejected Rows"]["QueryID"].tolist() == ["039"]
