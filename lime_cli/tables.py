@@ -330,7 +330,7 @@ SUMMARY = _table(
     MeanCenteredContribution=float,
     LeadShare=float,
     Segment=str,
-    Direction=str,  # what higher values do to the score: "raises", "lowers" or "both"; or empty
+    Direction=str,  # what higher values do to the score: "up", "down" or "both"; or empty
 )
 FIDELITY_SUMMARY = _table(
     "fidelity_summary",

@@ -117,7 +117,8 @@ class _Run(ExitStack):
 
         keeps_queries = most_kept is None or explainer.query_count <= most_kept
         worker = Worker(explainer, self._plan.spec.output.formats, keeps_queries)
-        tally = explainer.portfolio.tally(explainer.query_count)
+        with explainer.one_thread():
+            tally = explainer.portfolio.tally(explainer.query_count)
         tables = _Collection(worker, delivery.files and self.enter_context(delivery.files))
         by_query = (*explainer.query_tables, *tally.chunk_tables)
         tables.add({name: TABLES[name].frame() for name in by_query}, keeps_queries)
@@ -129,8 +130,7 @@ class _Run(ExitStack):
             surveys = surveys_of(explainer, schedule.run(survey_tasks(explainer)))
             self._work(schedule, queries, surveys, tally, tables)
 
-        with explainer.one_thread():
-            summaries, verdicts = tally.finish()
+        summaries, verdicts = tally.finish()
         verdicts += explainer.model_verdicts(surveys)
         tables.add(summaries)
         record |= {
