@@ -80,7 +80,8 @@ def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_change
 def _plan(run: FinishedRun, overrides: Sequence[str]) -> RunPlan:
     spec: dict[str, Any] = {key: value for key, value in current_spec(run).items() if key != "output"}
     if WITHHELD in run.record["files"]:
-        spec["data"] = spec["data"] | json.loads(run.path(WITHHELD).read_bytes()).get("data", {})
+        withheld = json.loads(run.path(WITHHELD).read_bytes())
+        spec |= {section: spec[section] | keys for section, keys in withheld.items() if section in spec}
     plan = make_plan(spec, overrides)
     for key, source in (
         ("model", plan.spec.model),
@@ -99,6 +100,13 @@ def _check_hashes(run: FinishedRun, plan: RunPlan, allows_changes: bool) -> list
     """This comes before the model is loaded, which runs its code."""
     found = read_model(plan.spec.model).hashes | data_hashes(plan)
     changed = [_KEYS[name] for name in _KEYS if found.get(name) != run.record["hashes"].get(name)]
+    sources = {"data.path": plan.spec.data, "referenceData.path": plan.spec.reference_data}
+    if changed and not allows_changes and (source := sources.get(changed[0])) and source.connection:
+        section = changed[0].removesuffix(".path")
+        raise DataError(
+            f"the query of {section} now gives other rows, or another order, than it gave the run. "
+            f"Select the original rows with --set {section}.query=SQL, or add --allow-changes"
+        )
     if changed and not allows_changes:
         raise DataError(
             f"the SHA-256 of {listing(changed)} is not the one in the record. Name the original with "

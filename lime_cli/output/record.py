@@ -15,7 +15,7 @@ from lime_cli.spec.plan import RunPlan
 from lime_cli.version import loaded_versions
 
 # Keys of a spec that may hold customers' values. They go to this file, beside the tables.
-_PRIVATE_KEYS = (("data", "where"), ("output", "queries"))
+_PRIVATE_KEYS = {"data": ("where", "query"), "referenceData": ("where", "query"), "output": ("queries",)}
 
 
 def data_hashes(plan: RunPlan) -> dict[str, str]:
@@ -46,11 +46,10 @@ def split_spec(plan: RunPlan) -> tuple[dict[str, Any], dict[str, Any]]:
         del filled["sampleSize"]
     spec = {key: value for key, value in filled.items() if not isinstance(value, dict | list)}
     spec |= plan.resolved()
-    private = {
-        section: {key: spec[section].pop(key)}
-        for section, key in _PRIVATE_KEYS
-        if key in (spec.get(section) or {})
-    }
+    private: dict[str, Any] = {}
+    for section, keys in _PRIVATE_KEYS.items():
+        for key in (key for key in keys if key in (spec.get(section) or {})):
+            private.setdefault(section, {})[key] = spec[section].pop(key)
     return spec, private
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -16,6 +17,7 @@ from lime_cli.spec.nodes import Node, Pairs, Place, from_python, from_yaml
 from lime_cli.spec.options import Spec
 
 SpecLike = str | PathLike[str] | Mapping[str, Any]
+_FLATTENED_URL = re.compile(r"[A-Za-z][\w+.-]+:/")  # what pathlib makes of one
 
 
 class SpecFile(Spec):
@@ -70,6 +72,8 @@ def _read(path: Path, named_at: Place, title: str) -> Node:
 def absolute_path(written: str, place: Place) -> str:
     if is_url(text := expand(written)):
         raise ValueError("must be a local path, not a URL; mount that storage, or copy the files")
+    if _FLATTENED_URL.match(text):
+        raise ValueError("looks like a URL that has lost a slash; give it whole, as text")
     if not text.strip() or "\0" in text:
         raise ValueError("must be the path of a file")
     path = place.folder / os.path.expanduser(text)  # noqa: PTH111 (Path's raises for an unknown user)

@@ -50,4 +50,5 @@ class Output(Section):
     @property
     def formats(self) -> tuple[str, ...]:
         """The suffixes of the files that each table is written to."""
-        return tuple(name for name in ("csv", "parquet") if self.dir and {name, "both"} & set(self.format))
+        wanted = set(self.format) if self.dir or self.connection else set()
+        return tuple(name for name in ("csv", "parquet") if {name, "both"} & wanted)

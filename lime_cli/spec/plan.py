@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from lime_cli.errors import Problem, SpecError
+from lime_cli.spec.base import STANDARD_INPUT
 from lime_cli.spec.document import Document
 from lime_cli.spec.options import Spec
 from lime_cli.spec.reader import SpecLike, read_spec
+from lime_cli.spec.sources import Source
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class RunPlan:
         """The files that the spec names and that are not there now, by key."""
         spec = self.spec
         paths = {
-            "data.path": spec.data and spec.data.path,
-            "referenceData.path": spec.reference_data and spec.reference_data.path,
+            "data.path": _named_path(spec.data),
+            "referenceData.path": _named_path(spec.reference_data),
             "model.path": spec.model.path,
             "model.code": spec.model.code,
         }
@@ -43,6 +45,11 @@ class RunPlan:
         return self.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
 
 
-def make_plan(spec: SpecLike, overrides: Sequence[str] = (), out: Path | None = None) -> RunPlan:
+def _named_path(source: Source | None) -> object:
+    """A glob and standard input name no one file."""
+    return source.path if source and source.path != STANDARD_INPUT and not source.is_glob else None
+
+
+def make_plan(spec: SpecLike, overrides: Sequence[str] = (), out: str | Path | None = None) -> RunPlan:
     """Read a spec file or mapping, apply `KEY=VALUE` overrides, and report every problem at once."""
     return RunPlan(*read_spec(spec, overrides, out))

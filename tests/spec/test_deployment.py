@@ -114,6 +114,7 @@ def test_a_password_may_be_escaped_or_not(password):
         ("data=postgresql://me:hunter2@db/x", "needs a query"),
         ("data.path=postgresql://me:hunter2@db/x", "must be a local path"),
         ("data=s3://bucket/loans.parquet", "must be a local path"),
+        ("output=postgresql:/me:hunter2@db/x", "lost a slash"),
         ("data.connection=host=db password=hunter2", "must be a URL"),
         ("seed=postgresql://me:hunter2@db/x", "must be a whole number"),
         ("seed=postgresql://me:hunter2" + "2" * 90 + "@db/x", "must be a whole number"),

@@ -104,6 +104,8 @@ def read_dates(cells: Cells, notation: Notation) -> tuple[NDArray[Any], Bools]:
 
 
 def read_texts(cells: Cells) -> NDArray[Any]:
+    if cells.values.dtype.kind == "i":  # typically ids
+        return objects(list(map(str, cells.values.tolist())))[cells.codes]
     cells = cells.distinct()
     texts = [v if isinstance(v, str) else "" if v != v else label(v) for v in cells.values]
     return objects(texts)[cells.codes]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,8 @@ class QueryResult(Table):
                 self._keep(rows)
 
     def _keep(self, rows: Sequence[Any]) -> None:
-        columns = dict(zip(self.names, map(series_of, zip(*rows, strict=True)), strict=True))
+        cells, width = list(chain.from_iterable(rows)), len(self.names)
+        columns = {name: series_of(cells[place::width]) for place, name in enumerate(self.names)}
         for name, column in columns.items():
             if column.dtype.kind == "M":
                 self._dtypes[name] = column.dtype

@@ -65,7 +65,10 @@ def series_of(values: Sequence[Any]) -> pd.Series:
         if float in present and present <= {int, float}:
             return pd.Series(np.array(values, dtype=np.float64))
         if present == {int}:
-            return pd.Series(values, dtype="Int64" if NoneType in kinds else np.int64)
+            return pd.Series(pd.array(values, "Int64") if NoneType in kinds else np.array(values, np.int64))
+        if present == {str}:  # each spelling is kept, and later read, only once
+            codes, texts = pd.factorize(objects(values))
+            return pd.Series(pd.Categorical.from_codes(codes, pd.Index(texts, dtype=object)))
         if present == {datetime}:
             is_aware = next(filter(None, values)).tzinfo is not None
             return pd.Series(values, dtype="datetime64[us, UTC]" if is_aware else "datetime64[us]")

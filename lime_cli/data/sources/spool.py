@@ -54,8 +54,7 @@ class Spool:
 
 class _View(io.RawIOBase):
     def __init__(self, file: Any) -> None:
-        self._file = file
-        self._position: int = 0
+        self._file, self._position = file, 0
 
     def readable(self) -> bool:
         return True
@@ -65,7 +64,7 @@ class _View(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._file.seek(self._position)
-        self._position = self._file.seek(offset, whence)
+        self._position = int(self._file.seek(offset, whence))
         return self._position
 
     def readinto(self, buffer: Any) -> int:
