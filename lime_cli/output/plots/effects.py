@@ -33,7 +33,7 @@ class Form:
         if run.record["kind"] != "table":
             return cls(run.contributions, "the score less every effect")
         if is_sas:
-            return cls("SAS form: estimate × value", "the intercept", "Contribution", "ExplainerPrediction")
+            return cls("SAS form, estimate × value", "the intercept", "Contribution", "ExplainerPrediction")
         if run.has_shares:
             return cls(run.contributions, "the average reference score")
         return cls(run.contributions, "the surrogate at the reference averages", end="ExplainerPrediction")

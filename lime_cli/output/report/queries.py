@@ -7,6 +7,7 @@ import gzip
 import io
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -25,7 +26,7 @@ from lime_cli.output.text import printable
 
 _BLOCK = 200  # queries. Only the block of the query on the screen is unpacked, so any page opens quickly
 _MOST_TERMS, _TERMS_IN_ALL = 60, 500_000
-_TEXT_LETTERS = 6000
+_MOST_LETTERS, _LETTERS_IN_ALL = 6000, 12_000_000
 _SHOWN = (tables.ESTIMATES, tables.FIDELITY, tables.REASONS, tables.SUGGESTIONS, tables.REJECTED)
 _READ = (*_SHOWN, tables.REASON_EFFECTS, tables.TEXTS, tables.IMAGES)
 
@@ -104,24 +105,22 @@ class Queries:
     def _pictures(self) -> Iterator[tuple[str, str, dict[str, Any]]]:
         kind = self._run.record["kind"]
         items = dict(iter(self._rows[tables.TEXTS if kind == "text" else tables.IMAGES].groupby("QueryID")))
+        letters = min(_MOST_LETTERS, _LETTERS_IN_ALL // max(1, len(items)))
+        draw = partial(_words, letters=letters) if kind == "text" else _regions
         for (query, target), estimates in self._rows[tables.ESTIMATES].groupby(CASE) if items else ():
-            yield query, target, (_words if kind == "text" else _regions)(items[query], estimates)
+            yield query, target, draw(items[query], estimates)
         for case, _, curves in self._gallery.of_cases:
             yield from ((case.query, case.target, {"chart": picture(chart)}) for chart in curves)
 
 
-def _words(text: pd.DataFrame, estimates: pd.DataFrame) -> dict[str, Any]:
+def _words(text: pd.DataFrame, estimates: pd.DataFrame, letters: int) -> dict[str, Any]:
     """Pieces of the text, each with its sign and its shading."""
-    return {
-        "words": [
-            (
-                "\n".join(map(printable, piece.expandtabs(1).replace("\r", "").split("\n"))),
-                share > 0,
-                parts.opacity(share),
-            )
-            for piece, share in parts.excerpt(text, estimates, _TEXT_LETTERS)
-        ]
-    }
+    pieces = parts.excerpt(text, estimates, letters)
+    return {"words": [(_lines(piece), share > 0, parts.opacity(share)) for piece, share in pieces]}
+
+
+def _lines(text: str) -> str:
+    return "\n".join(map(printable, text.expandtabs(1).replace("\r", "").split("\n")))
 
 
 def _regions(image: pd.DataFrame, estimates: pd.DataFrame) -> dict[str, Any]:

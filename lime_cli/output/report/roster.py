@@ -16,7 +16,7 @@ from lime_cli.output.plots.gallery import Gallery
 from lime_cli.output.text import number
 
 ADVERSE, REJECTED, REPRESENTATIVE = "adverse", "rejected", "representative"
-MOST_QUERIES = {"table": 20_000, "text": 2000, "image": 100}
+MOST_QUERIES = {"table": 20_000, "text": 20_000, "image": 200}
 _WORST = 100  # how many of the worst fitting are listed
 
 

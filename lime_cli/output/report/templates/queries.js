@@ -28,7 +28,7 @@ function waterfall(own, steps, score) {
     h("td", {class: "track"}, limit !== undefined && mark("cutoff", limit), marks), h("td", {class: "n"}, figure));
   const colour = step => step === gap || !step.Effect ? "" : step.Effect > 0 ? "raises" : "lowers";
   return h("div", {class: "whole"}, h("h3", {}, "From the baseline to the score"),
-    h("p", {class: "small"}, `The baseline is ${form.start}. Each step: ${form.name}.`),
+    h("p", {class: "small"}, `The baseline is ${form.start}. Each step is the ${form.name}.`),
     h("table", {class: "waterfall"}, h("tbody", {},
       row("end", "Baseline", mark("point", own.Start), number(own.Start)),
       all.map((step, place) => row("", step.Label, [mark("joint", totals[place]), mark(`step ${colour(step)}`, totals[place], totals[place + 1])],
