@@ -48,9 +48,11 @@ class Database:
         self._connection, self._prefix = connection, prefix or ""
 
     def check(self, tables: Collection[str] = ()) -> None:
-        """Refuse before the work a database that is out of reach, or has other tables of these names."""
-        with connected(self._connection, OutputError, "write to") as opened:
-            for name in (RUNS, *tables):
+        """Refuse before the work a database that cannot be written to, or has other tables of these names."""
+        with connected(self._connection, writes=True) as opened:
+            runs = self._table(opened, RUNS, _RUN_COLUMNS)
+            opened.execute(runs.delete().where(runs.c[RUN_ID] == ""))
+            for name in tables:
                 self._stored_columns(opened, name)
 
     def write(self, run: FinishedRun) -> None:
@@ -59,9 +61,7 @@ class Database:
         kinds = {RUNS: _RUN_COLUMNS} | {
             name: entry["columns"] for name, entry in run.record["tables"].items()
         }
-        with connected(self._connection, OutputError, "write to") as opened:
-            if opened.dialect.name == "sqlite":  # its driver would begin only after the tables are made
-                opened.exec_driver_sql("BEGIN IMMEDIATE")
+        with connected(self._connection, writes=True) as opened:
             # All tables come first, because some databases commit whenever one is made.
             tables = {name: self._table(opened, name, columns) for name, columns in kinds.items()}
             for name, table in tables.items():

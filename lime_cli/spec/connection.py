@@ -45,6 +45,10 @@ class Connection:
     def __str__(self) -> str:
         return self.recorded
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Workers get the spec but never connect, so no password travels to them."""
+        return Connection, (self.recorded, self.recorded, self.file)
+
     @property
     def lacks_password(self) -> bool:
         """Whether this was read back from a record, where the password is hidden."""

@@ -121,7 +121,9 @@ class Document:
                 self.problems.append(node.place.problem(f"{name} is given twice{where}; keep one"))
                 continue
             overridden = kept.pop(next(iter(matches(name, kept)), name), None)
-            mapping[name] = self._plain(node, inner, (*key, name), overridden)
+            # A section whose lines are all commented out must not switch off the one that it extends.
+            inherits = node.is_blank and overridden is not None
+            mapping[name] = overridden if inherits else self._plain(node, inner, (*key, name), overridden)
             if mapping[name] is not None:
                 _displace(kept, name, shape)
             elif shape.section or overridden is not None:  # an option left empty is an option not given

@@ -57,6 +57,7 @@ class Node:
     value: str | InMemory | Pairs | list[Node] | None
     place: Place
     size: int = 1  # values in it once aliases are expanded
+    is_blank: bool = False  # nothing was written, not even null
 
 
 def from_yaml(text: str | bytes, place: Place) -> Node:
@@ -118,7 +119,11 @@ class _Parser:
         if event.tag and not event.tag.endswith(":str"):
             raise place.refuse(f"the YAML tag {event.tag} has no meaning in a spec; remove it or add quotes")
         if isinstance(event, yaml.ScalarEvent):
-            node = Node(None if not event.style and event.value in _NULLS else event.value, place)
+            node = Node(
+                None if not event.style and event.value in _NULLS else event.value,
+                place,
+                is_blank=not (event.style or event.value),
+            )
         else:
             node = self.collection(isinstance(event, yaml.MappingStartEvent), place, depth)
         if event.anchor:

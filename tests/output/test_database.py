@@ -118,6 +118,13 @@ def test_a_table_of_the_users_own_is_refused_before_the_work(project, database):
     assert database.tables() == {"summary"} and 32 not in [row for _, row in project.calls()]
 
 
+def test_a_database_that_is_read_only_is_refused_before_the_work(project, postgresql):
+    url = postgresql.url + "&options=-c%20default_transaction_read_only%3Don"
+    with pytest.raises(OutputError, match="read-only"):
+        lime_cli.run(project.spec, [f"output.connection={url}"])
+    assert not (project.folder / "loads").exists()
+
+
 def test_a_broken_export_does_not_reach_the_database(project, sqlite):
     project.data["a"] *= 1000
     project.save()

@@ -1,6 +1,7 @@
 """Variables, connections and `extends`."""
 
 import json
+import pickle
 from pathlib import Path
 
 import pytest
@@ -98,7 +99,7 @@ def test_a_spec_never_gives_its_password_away(read, monkeypatch, written, record
     monkeypatch.setenv("URL", "postgresql://me:hunter2@db/x")
     spec = read(BASE, out=written)
     assert "hunter2" in spec.output.connection.url and str(spec.output.connection) == recorded
-    assert "hunter2" not in repr(spec) + json.dumps(spec.model_dump(mode="json"))
+    assert "hunter2" not in repr(spec) + json.dumps(spec.model_dump(mode="json")) + str(pickle.dumps(spec))
 
 
 @pytest.mark.parametrize("password", ["p@ss/w:rd#?", "p%40ss%2Fw%3Ard%23%3F"])
@@ -133,7 +134,7 @@ def test_a_misplaced_connection_is_refused_without_its_password(read, override, 
 def test_extends_merges_mappings_replaces_lists_and_removes_nulls(read, tmp_path):
     spec = read(
         "extends: ../shared/team.yaml\ndata: {path: new.csv, where: {job: C, AGE: null}}\n"
-        "input: [z]\nseed:\n",
+        "input: [z]\nseed: null\nsampleSize:\n",
         team="extends: firm.yaml\ndata: {id: KEY, where: {JOB: [A, B], AGE: 1, SEX: F}}\nsampleSize: 200\n",
         firm=BASE + "input: [x, y]\nseed: 7\nsampleSize: 100\n",
     )

@@ -14,7 +14,7 @@ import pandas as pd
 from lime_cli.data.sources.frames import cells_of, series_of, value_hashes
 from lime_cli.data.sources.spool import Spool
 from lime_cli.data.sources.table import Block, Table
-from lime_cli.errors import DataError, LimeError, import_extra
+from lime_cli.errors import DataError, LimeError, OutputError, import_extra
 from lime_cli.spec.connection import Connection
 from lime_cli.spec.sources import Source
 
@@ -22,12 +22,14 @@ from lime_cli.spec.sources import Source
 _MYSQL = {4: "float32"}
 _NARROW_TYPES = {"postgresql": {21: "int16", 23: "int32", 700: "float32"}, "mysql": _MYSQL, "mariadb": _MYSQL}
 _FETCHED_CELLS = 100_000
+_LOCK_WAIT_MS = 600_000  # another run may be writing to the same SQLite file
 
 
 @contextmanager
-def connected(connection: Connection, failure: type[LimeError], action: str) -> Iterator[Any]:
-    """An open SQLAlchemy connection. Whatever is not committed is rolled back."""
+def connected(connection: Connection, writes: bool = False) -> Iterator[Any]:
+    """An SQLAlchemy connection in a transaction, which is rolled back unless it is committed."""
     sql = import_extra("sqlalchemy", "sql", "A database connection")
+    failure, action = (OutputError, "write to") if writes else (DataError, "read from")
     remedy = "check the connection"
     if connection.lacks_password:
         remedy = "a run does not record its password, so give the connection again with --set"
@@ -35,6 +37,9 @@ def connected(connection: Connection, failure: type[LimeError], action: str) -> 
         engine = sql.create_engine(connection.url, poolclass=sql.NullPool, hide_parameters=True)
         with engine.connect() as opened:
             remedy = "put that right, and run the same command"
+            if engine.name == "sqlite":  # its driver begins no transaction before CREATE or DROP
+                opened.exec_driver_sql(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
+                opened.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
             yield opened
     except LimeError:
         raise
@@ -55,7 +60,7 @@ class QueryResult(Table):
             raise DataError(f"the database {connection.file} does not exist; correct the connection")
         self._spool, self._keys = Spool(), list[int]()
         self._dtypes: dict[str, Any] = {}
-        with connected(connection, DataError, "read from") as opened:
+        with connected(connection) as opened:
             options = {"stream_results": True, "no_parameters": True}  # so % and : mean what they say
             result = opened.exec_driver_sql(source.query, execution_options=options)
             if not result.returns_rows:

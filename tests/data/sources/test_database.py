@@ -93,7 +93,7 @@ def test_one_fingerprint_sees_the_order_and_one_does_not(database):
     ("query", "message"),
     [
         ("SELECT * FROM lones", "cannot read from .*lones"),
-        ("DELETE FROM loans", "selects nothing|syntax error"),
+        ("DROP TABLE loans", "selects nothing|syntax error"),
     ],
 )
 def test_a_wrong_query_is_reported_and_changes_nothing(database, query, message):
