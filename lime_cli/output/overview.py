@@ -7,13 +7,15 @@ from collections.abc import Iterator
 import pandas as pd
 
 from lime_cli.analyses.portfolio.summary import SUMMARY_TABLES
+from lime_cli.errors import listing
 from lime_cli.models.foreign import for_logs
 from lime_cli.output import answers, console
 from lime_cli.output.folder import Record
 from lime_cli.output.layout import bullets, headed, more
-from lime_cli.tables import FIDELITY, PREDICTIONS, REJECTED
+from lime_cli.output.text import printable
+from lime_cli.tables import DRIFT, FIDELITY, PREDICTIONS, REJECTED
 
-_MOST_ROWS = 20
+_MOST_ROWS, _MOST_DRIFTED = 20, 6
 
 
 def overview(tables: console.Tables, record: Record) -> str:
@@ -46,10 +48,21 @@ def _rejections(rejected: pd.DataFrame) -> str:
 def _summary(tables: console.Tables, record: Record) -> Iterator[str]:
     for target in record["targets"]:
         for summary in SUMMARY_TABLES:
-            frame = tables.get(summary.name, summary.frame())
+            frame = _overall(tables.get(summary.name, summary.frame()))
             if len(frame := frame[frame["Target"] == target]):
                 yield headed(f"{summary.title}: target {target}", _for_people(frame.head(_MOST_ROWS)))
                 yield more(len(frame) - _MOST_ROWS, summary.name)
+    if DRIFT.name in tables:
+        drift = _overall(tables[DRIFT.name]).head(_MOST_DRIFTED)
+        names = (drift["Variable"] + " " + drift["Target"]).str.strip()
+        shown = drift.assign(Variable=names)[["Variable", "PSI", "ChancePSI", "MissingShare"]]
+        yield headed(f"{DRIFT.title} from the Reference Data", shown)
+    if by := record["spec"].get("by"):
+        yield f"These are of all queries. The tables also hold each segment of {printable(listing(by))}."
+
+
+def _overall(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[frame["Segment"] == ""] if "Segment" in frame else frame
 
 
 def _for_people(frame: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 import lime_cli
 from lime_cli.analyses.portfolio.tally import Tally
-from lime_cli.data.census import added, census_of
+from lime_cli.data.census import census_of
 
 
 def customers(count, seed):
@@ -127,8 +127,8 @@ def test_gates_are_said_to_hold_only_if_some_were_set():
     assert repr(run(TONIGHT[:1], gates={"maxRMSE": 1e9})).endswith("every gate held>")
 
 
-def test_counts_add_up_over_chunks():
-    census = census_of(pd.Series(np.arange(100.0)), np.ones(100))
-    values = pd.Series([np.nan, 0, 50, 100, 5000, -1])
-    total = added(added({}, {"x": census.count(values[:4])}), {"x": census.count(values[4:])})
-    assert total == {"x": {"rows": 6, "missing": 1, "zero": 1, "outside": 3, "off_scale": 2}}
+def test_values_are_counted_by_kind():
+    census = census_of(np.arange(100.0), np.ones(100), np.ones(100), {-9.0: "No file"})
+    cells = census.cells(np.array([np.nan, 0, 50, 99, 100, 5000, -1, -9]))
+    found = census.by_kind(np.bincount(cells, minlength=len(census)))
+    assert found == {"rows": 8, "missing": 1, "special": 1, "zero": 1, "outside": 3, "off_scale": 2}

@@ -135,7 +135,7 @@ def test_the_pick_stays_small_and_keeps_rare_effects(monkeypatch):
     picker.offer("rare", frozenset([12]), 0.5)
     for query in range(1000):
         picker.offer(str(query), frozenset(random.choice(12, 4).tolist()), 0.5)
-        picker.prune(importance)
+        picker.prune(lambda: importance)
         assert len(picker._best) <= 40
     assert list(picker.choose(importance))[-1] == ("rare", 1, [12])
 

@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
-from lime_cli.analyses.portfolio import counts, gates
 from lime_cli.analyses.portfolio.effects import Contributions
-from lime_cli.data.census import Counts
-from lime_cli.rows import Bools
-from lime_cli.tables import (
-    ESTIMATES,
-    FIDELITY,
-    PREDICTIONS,
-    REASON_EFFECTS,
-    REJECTED,
-)
+from lime_cli.analyses.portfolio.sums import Partial, partial_sums
+from lime_cli.analyses.portfolio.trends import BANDS
+from lime_cli.rows import Ints
+from lime_cli.tables import FIDELITY, PREDICTIONS, REASON_GAPS, REASONS, SUGGESTIONS
 
 # An explanation shows its largest few inputs, of those that reach a share of the leading one.
 _SHOWN, _SHOWN_SHARE = 5, 0.25
+# What is counted of each table.
+_ANSWERS = {
+    REASON_GAPS.name: [],
+    REASONS.name: ["Variable", "Rank"],
+    SUGGESTIONS.name: ["Outcome", "Variable", "Variable2"],
+}
+
+
+class Explanations(TypedDict):
+    """Those of one target."""
+
+    # For each query that was explained:
+    segments: list[int]
+    scores: list[float]
+    flags: list[str]
+    shown: list[list[int]]  # twice the place in `inputs`, plus 1 if it lowers the prediction
+    # By input and band: the entries, the sums of their rises, falls and squares, and the leads.
+    totals: Partial
+    attributed: list[int]  # by segment, how many queries have contributions
+    answers: dict[str, list[list[Any]]]  # by table, the column of segments and those that are counted
 
 
 @dataclass(frozen=True)
@@ -31,46 +46,64 @@ class Digest:
 
     read: int
     rejected: list[list[str]]  # ids and causes
-    counts: Counts
+    segments: list[str]  # the first stands for all
+    counts: Partial  # of the census
     # For each query and target:
     ids: list[str]
     targets: list[str]
-    flags: list[str]
     measures: dict[str, list[float]]
-    shown: list[list[int]]  # twice the place in `inputs`, plus 1 if it lowers the prediction
-    # Variable and Level; and for each target and input, the sum of rises, that of falls, and the leads.
-    inputs: list[tuple[str, str]]
-    totals: dict[str, list[list[float]]]
-    answers: dict[str, dict[str, list[list[str]]]]  # by target and table
+    inputs: list[tuple[str, str]]  # Variable and Level
+    explanations: dict[str, Explanations]  # by target
 
-    @classmethod
-    def of(cls, tables: Mapping[str, pd.DataFrame], kind: str, read: int, census: Counts) -> Digest:
-        fidelity = tables[FIDELITY.name if FIDELITY.name in tables else PREDICTIONS.name]
-        # A region is a different thing in each image, so there is nothing to add up.
-        if ESTIMATES.name in tables and kind != "image":
-            found = Contributions.of(tables[ESTIMATES.name], are_parts=kind == "text")
-        elif REASON_EFFECTS.name in tables:
-            found = Contributions.of_reasons(tables[REASON_EFFECTS.name], len(fidelity))
-        else:
-            found = Contributions.none(len(fidelity))
-        rejected = tables[REJECTED.name].to_numpy().tolist()
-        codes, targets = pd.factorize(fidelity["Target"].to_numpy())
-        totals = {target: _totals(found, codes[found.cases] == code) for code, target in enumerate(targets)}
-        ids, labels, cells = (fidelity[name].tolist() for name in ("QueryID", "Target", "Flags"))
-        measures = {name: values.tolist() for name, values in gates.measures(fidelity).items()}
-        answers = {target: counts.answers(tables, target) for target in targets}
-        return cls(
-            read, rejected, census, ids, labels, cells, measures, _shown(found), found.names, totals, answers
+
+def scores_table(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    return tables[FIDELITY.name if FIDELITY.name in tables else PREDICTIONS.name]
+
+
+def explanations(
+    tables: Mapping[str, pd.DataFrame],
+    found: Contributions,
+    bands: Ints,
+    segments_of: Callable[[pd.DataFrame], Ints],
+) -> dict[str, Explanations]:
+    """`bands` has that of each contribution, and `segments_of` gives the segment of each row of a table."""
+    cases = scores_table(tables)
+    segments, shown, by_target = segments_of(cases), _shown(found), {}
+    codes, targets = pd.factorize(cases["Target"].to_numpy())
+    values = found.values
+    columns = np.array(
+        [np.ones(len(values)), values.clip(min=0), (-values).clip(min=0), values**2, found.is_lead]
+    )
+    for code, target in enumerate(targets):
+        is_case, is_entry = codes == code, codes[found.cases] == code
+        keys = (found.inputs * BANDS + bands)[is_entry]
+        by_target[target] = Explanations(
+            segments=segments[is_case].tolist(),
+            scores=cases["ModelPrediction"].to_numpy()[is_case].tolist(),
+            flags=cases["Flags"].to_numpy()[is_case].tolist(),
+            shown=shown[code :: len(targets)],
+            totals=partial_sums(segments[found.cases[is_entry]], keys, columns[:, is_entry]),
+            attributed=np.bincount(segments[is_case & found.is_attributed]).tolist(),
+            answers={
+                name: _answers(tables[name], name, target, segments_of) for name in _ANSWERS if name in tables
+            },
         )
+    return by_target
 
 
-def _totals(found: Contributions, is_counted: Bools) -> list[list[float]]:
-    weights = (found.values.clip(min=0), (-found.values).clip(min=0), found.is_lead)
-    sums = [np.bincount(found.inputs, weight * is_counted, len(found.names)) for weight in weights]
-    return list(np.transpose(sums).tolist())
+def _answers(
+    table: pd.DataFrame, name: str, target: str, segments_of: Callable[[pd.DataFrame], Ints]
+) -> list[list[Any]]:
+    is_counted = table["Target"].to_numpy() == target
+    if name == SUGGESTIONS.name:  # each query counts once, by its smallest change
+        is_counted &= table["Rank"].to_numpy() == 1
+    columns = [segments_of(table), *(table[column].to_numpy() for column in _ANSWERS[name])]
+    return [column[is_counted].tolist() for column in columns]
 
 
 def _shown(found: Contributions) -> list[list[int]]:
+    if not found.names:
+        return []
     is_shown = (found.ranks < _SHOWN) & found.reaches(_SHOWN_SHARE)
     effects = (2 * found.inputs + (found.values < 0))[is_shown].tolist()
     bounds = np.searchsorted(found.cases[is_shown], np.arange(found.count + 1)).tolist()

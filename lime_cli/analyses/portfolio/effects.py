@@ -20,6 +20,7 @@ class Contributions:
     inputs: Ints  # places in `names`
     values: Floats
     names: list[tuple[str, str]]  # Variable and Level
+    is_partial: bool = False  # a case without entries was left out, and does not count as all zeros
 
     @classmethod
     def of(cls, estimates: pd.DataFrame, are_parts: bool) -> Contributions:
@@ -35,11 +36,13 @@ class Contributions:
         return cls(int(is_intercept.sum()), cases, inputs, sums[is_input], names)
 
     @classmethod
-    def of_reasons(cls, effects: pd.DataFrame, count: int) -> Contributions:
-        """Every case has the same inputs or groups."""
+    def of_reasons(cls, effects: pd.DataFrame, cases: pd.DataFrame) -> Contributions:
+        """Some of the `cases` have effects, and those all have the same inputs or groups."""
         inputs, names = pd.factorize(effects["Variable"].to_numpy())
-        cases = np.arange(count).repeat(len(names))
-        return cls(count, cases, inputs, effects["Effect"].to_numpy(), [(name, "") for name in names])
+        firsts = effects.iloc[:: max(len(names), 1)]
+        known, found = (pd.MultiIndex.from_frame(rows[["QueryID", "Target"]]) for rows in (cases, firsts))
+        places, values = known.get_indexer(found).repeat(len(names)), effects["Effect"].to_numpy()
+        return cls(len(cases), places, inputs, values, [(name, "") for name in names], is_partial=True)
 
     @classmethod
     def none(cls, count: int) -> Contributions:
@@ -52,6 +55,11 @@ class Contributions:
         ranks = np.empty_like(order)
         ranks[order] = np.arange(len(order)) - np.searchsorted(self.cases, self.cases)
         return ranks
+
+    @property
+    def is_attributed(self) -> Bools:
+        """Which cases count in a mean."""
+        return np.asarray((np.bincount(self.cases, minlength=self.count) > 0) | (not self.is_partial))
 
     @property
     def is_lead(self) -> Bools:

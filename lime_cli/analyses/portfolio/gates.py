@@ -51,11 +51,12 @@ def headline(record: Mapping[str, Any]) -> str:
     if not record["gates"]["passed"]:
         return "A gate failed"
     given = record["spec"].get("gates") or {}
-    limits = [*_MEASURES, "maxRejectedShare", "maxOutsideShare", "maxUnseenShare"]
+    limits = [*_MEASURES, "maxRejectedShare", "maxOutsideShare", "maxUnseenShare", "maxPSI"]
     is_set = (
         any(given.get(gate) is not None for gate in limits)
         or given.get(MIN_ROWS)
         or given.get(LIKE_REFERENCE)
+        or given.get("monotonic")
     )
     return "Every gate held" if is_set else "No gate was set"
 

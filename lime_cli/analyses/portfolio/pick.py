@@ -7,7 +7,7 @@ the one whose surrogate fits best is kept, and memory does not grow with the bat
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from lime_cli.rows import Floats
 
@@ -26,11 +26,11 @@ class Pick:
         if effects not in self._best or fit > self._best[effects][0]:
             self._best[effects] = fit, query
 
-    def prune(self, importance: Floats) -> None:
+    def prune(self, importance: Callable[[], Floats]) -> None:
         """Of too many candidates, keep first those that show a new effect, then those that cover most."""
         if len(self._best) <= 2 * _CANDIDATES:
             return
-        weights = importance.tolist()
+        weights = importance().tolist()
         ranked = sorted(self._best, key=lambda effects: -math.fsum(weights[effect] for effect in effects))
         witnesses = set({effect: effects for effects in reversed(ranked) for effect in effects}.values())
         kept = sorted(ranked, key=lambda effects: effects not in witnesses)[:_CANDIDATES]

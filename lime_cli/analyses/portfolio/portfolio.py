@@ -3,26 +3,86 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.portfolio.digest import Digest
-from lime_cli.analyses.portfolio.export import ExportCheck
+from lime_cli.analyses.portfolio import gates, trends
+from lime_cli.analyses.portfolio.columns import Columns, values_of
+from lime_cli.analyses.portfolio.digest import Digest, explanations, scores_table
+from lime_cli.analyses.portfolio.drift import Drift
+from lime_cli.analyses.portfolio.effects import Contributions
 from lime_cli.analyses.portfolio.segments import Segments
 from lime_cli.analyses.portfolio.tally import Tally
+from lime_cli.data.census import FEWEST_ROWS
 from lime_cli.data.queries import Queries
+from lime_cli.rows import Ints
+from lime_cli.tables import ESTIMATES, REASON_EFFECTS, REJECTED
 
 
 class Portfolio:
-    """`total` is the number of queries in the whole batch."""
+    """`total` is the number of queries in the whole batch. What a few cannot show is not worked out."""
 
     def __init__(self, context: Context, segments: Segments, query_tables: Collection[str]) -> None:
         self._context, self._segments, self._query_tables = context, segments, query_tables
-        self._export_check = ExportCheck(context)
-
-    def digest(self, queries: Queries, tables: Mapping[str, pd.DataFrame], total: int) -> Digest:
-        return Digest.of(tables, self._context.spec.kind, len(queries), self._export_check.count(queries))
+        self._columns = Columns(context)
 
     def tally(self, total: int) -> Tally:
-        return Tally(self._context.spec.gates, self._export_check, self._query_tables)
+        drift = (
+            Drift(self._context, self._columns, self._segments, total) if self._is_counted(total) else None
+        )
+        return Tally(self._context, self._columns, drift, self._query_tables)
+
+    def digest(self, queries: Queries, tables: Mapping[str, pd.DataFrame], total: int) -> Digest:
+        cases, ids = scores_table(tables), pd.Index(queries.ids, dtype=object)
+        places, segments = self._segments.of(queries)
+
+        def rows_of(table: pd.DataFrame) -> Ints:
+            if len(table) == len(ids) and table is cases and len(self._context.targets) == 1:
+                return np.arange(len(ids))
+            return ids.get_indexer(pd.Index(table["QueryID"].to_numpy(), dtype=object))
+
+        def segments_of(table: pd.DataFrame) -> Ints:
+            return places[rows_of(table)] if self._segments.columns else np.zeros(len(table), int)
+
+        found, counts = self._contributions(tables), []
+        bands = np.zeros(len(found.values), int)
+        if total >= trends.FEWEST_QUERIES and self._context.inputs:
+            values = values_of(queries.frame, self._context.profile)
+            if found.names:
+                bands = self._bands_of(found, values, len(queries))[found.inputs, rows_of(cases)[found.cases]]
+            if self._is_counted(total):
+                counts = self._columns.count(values, np.flatnonzero(queries.problems == ""), places)
+        return Digest(
+            read=len(queries),
+            rejected=tables[REJECTED.name].to_numpy().tolist(),
+            segments=segments,
+            counts=counts,
+            ids=cases["QueryID"].tolist(),
+            targets=cases["Target"].tolist(),
+            measures={name: column.tolist() for name, column in gates.measures(cases).items()},
+            inputs=found.names,
+            explanations=explanations(tables, found, bands, segments_of),
+        )
+
+    def _is_counted(self, total: int) -> bool:
+        return total >= FEWEST_ROWS and bool(self._context.inputs)
+
+    def _contributions(self, tables: Mapping[str, pd.DataFrame]) -> Contributions:
+        kind = self._context.spec.kind
+        # A region is a different thing in each image, so there is nothing to add up.
+        if ESTIMATES.name in tables and kind != "image":
+            return Contributions.of(tables[ESTIMATES.name], are_parts=kind == "text")
+        if REASON_EFFECTS.name in tables:
+            return Contributions.of_reasons(tables[REASON_EFFECTS.name], scores_table(tables))
+        return Contributions.none(len(scores_table(tables)))
+
+    def _bands_of(self, found: Contributions, values: Mapping[str, Any], count: int) -> Ints:
+        return np.array([self._bands.of(name, values, count) for name, _ in found.names])
+
+    @cached_property
+    def _bands(self) -> trends.Bands:
+        return trends.Bands(self._context.inputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from lime_cli.data.inputs import label
 from lime_cli.data.queries import Queries
 from lime_cli.errors import DataError, listing
 from lime_cli.rows import Ints, Objects
+from lime_cli.tables import MISSING_LEVEL
 
 ALL = ""  # the `Segment` of all queries together
 MOST_SEGMENTS = 200
@@ -23,8 +25,16 @@ class Segments:
     apart: tuple[str, ...]  # those that are read for nothing else
     reference: Objects | None  # the segment of each reference row, if the reference data has the columns
 
-    def of(self, frame: pd.DataFrame) -> tuple[Ints, list[str]]:
-        return segments_of(frame, self.columns)
+    def of(self, queries: Queries) -> tuple[Ints, list[str]]:
+        """Each query's place among the segments, and their names. The first stands for all, or for none."""
+        places = np.zeros(len(queries), np.intp)
+        if not self.columns:
+            return places, [ALL]
+        is_read = queries.problems == ""
+        frame = queries.frame if is_read.all() else queries.frame.loc[is_read, list(self.columns)]
+        found, names = segments_of(frame, self.columns)
+        places[is_read] = 1 + found
+        return places, [ALL, *names]
 
     def without(self, queries: Queries) -> Queries:
         """The queries as they would be read without `by`."""
@@ -34,7 +44,7 @@ class Segments:
         """Refuse too many segments before any query is explained."""
         seen: set[str] = set()
         for chunk in chunks if self.columns else ():
-            seen.update(self.of(chunk.frame[list(self.columns)][chunk.problems == ""])[1])
+            seen.update(self.of(chunk)[1][1:])
             if len(seen) > MOST_SEGMENTS:
                 raise DataError(
                     f"by: the queries have more than {MOST_SEGMENTS} segments of {listing(self.columns)}; "
@@ -47,8 +57,22 @@ def segments_of(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[Ints, list
     places, names = np.zeros(len(frame), np.intp), [ALL]
     for column in columns:
         codes, values = pd.factorize(frame[column].to_numpy(), use_na_sentinel=False)
-        texts = [f"{column}={label(value)}" if len(columns) > 1 else label(value) for value in values]
+        prefix = f"{column}=" * (len(columns) > 1)
+        texts = [prefix + (label(value) or MISSING_LEVEL) for value in values]
         places, pairs = pd.factorize(places * len(texts) + codes)
         joined = zip(*np.divmod(pairs, max(len(texts), 1)), strict=True)
         names = [", ".join(filter(None, (names[old], texts[new]))) for old, new in joined]
-    return places, names
+    # Values that differ only in type, as 1 and "1" do, are one segment.
+    merged, distinct = pd.factorize(np.array(names, dtype=object))
+    return merged[places], list(distinct)
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Numbers within names go by size, so that band 2 comes before band 10."""
+
+    def parts(name: str) -> list[object]:
+        return [
+            float(part) if at % 2 else part for at, part in enumerate(re.split(r"([0-9]+\.?[0-9]*)", name))
+        ]
+
+    return sorted(sorted(names), key=parts)

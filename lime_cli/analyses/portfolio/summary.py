@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lime_cli import flags
-from lime_cli.analyses.portfolio import counts
 from lime_cli.analyses.portfolio.digest import Digest
 from lime_cli.analyses.portfolio.pick import Pick
-from lime_cli.rows import Floats
+from lime_cli.analyses.portfolio.sums import Sums
+from lime_cli.analyses.portfolio.trends import BANDS, directions
+from lime_cli.rows import Bools, Floats, Ints
 from lime_cli.tables import (
     ESTIMATES,
     FIDELITY,
@@ -22,6 +25,7 @@ from lime_cli.tables import (
     GOAL_SUMMARY,
     PREDICTIONS,
     REASON_EFFECTS,
+    REASON_GAPS,
     REASON_SUMMARY,
     REASONS,
     REPRESENTATIVES,
@@ -30,71 +34,116 @@ from lime_cli.tables import (
     Table,
 )
 
+_Rows = Iterator[tuple[object, ...]]
+_FLAGS = "flags"
+
 
 class _TargetSummary:
-    """Grows by four numbers a query, which exact percentiles need."""
+    """Grows by five numbers a query, which exact percentiles need. Segments go by number, with 0 for all."""
 
     def __init__(self) -> None:
-        self._count = 0
         self._places: dict[tuple[str, str], int] = {}
-        self._totals = np.zeros((0, 3))
+        self._totals = Sums(5)
+        self._segments = array("H")
+        self._attributed: Counter[int] = Counter()
         self._measures: dict[str, array[float]] = defaultdict(lambda: array("d"))
-        self._flags: Counter[str] = Counter()
-        self._answers: dict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+        # By table and segment.
+        self._answers: dict[tuple[str, int], Counter[tuple[Any, ...]]] = defaultdict(Counter)
         self._pick = Pick()
 
-    def add(self, digest: Digest, target: str) -> None:
-        cases = [case for case, its in enumerate(digest.targets) if its == target]
+    def add(self, digest: Digest, target: str, segments: Ints) -> None:
+        """`segments` has the number of each of the digest's own."""
+        its, numbers = digest.explanations[target], segments.tolist()
+        cases = slice(digest.targets.index(target), None, len(digest.explanations))
         places = [self._places.setdefault((name, level), len(self._places)) for name, level in digest.inputs]
-        self._count += len(cases)
-        self._totals = np.concatenate([self._totals, np.zeros((len(self._places) - len(self._totals), 3))])
-        self._totals[places] += np.reshape(digest.totals[target], (-1, 3))
+        own, keys, *sums = its["totals"]
+        inputs, bands = np.divmod(np.array(keys, int), BANDS)
+        self._totals.add(segments[own], np.array(places, int)[inputs] * BANDS + bands, sums)
+        self._segments.frombytes(segments[its["segments"]].astype(np.uint16).tobytes())
+        self._attributed.update(
+            dict(zip(numbers, its["attributed"], strict=False)) | {0: sum(its["attributed"])}
+        )
         for name, values in digest.measures.items():
-            self._measures[name].extend([values[case] for case in cases])
-        for cell, count in Counter(digest.flags[case] for case in cases).items():
-            self._flags.update(dict.fromkeys(flags.names(cell), count))
-        for name, rows in digest.answers[target].items():
-            self._answers[name].update(map(tuple, rows))
-        fits = digest.measures.get("RSquare") or [0.0] * len(digest.ids)
+            self._measures[name].extend(values[cases])
+        for name, columns in {_FLAGS: [its["segments"], its["flags"]], **its["answers"]}.items():
+            for (place, *answer), count in Counter(zip(*columns, strict=True)).items():
+                for segment in {0, numbers[place]}:
+                    for key in (
+                        zip(dict.fromkeys(flags.names(*answer))) if name == _FLAGS else [tuple(answer)]
+                    ):
+                        self._answers[name, segment][key] += count
+        fits = digest.measures["RSquare"][cases] if digest.measures else repeat(0.0)
         effects = [2 * place + falls for place in places for falls in (0, 1)]
-        for case in cases:
-            shown = frozenset([effects[effect] for effect in digest.shown[case]])
-            self._pick.offer(digest.ids[case], shown, fits[case])
-        self._pick.prune(self._importance())
+        for query, shown, fit in zip(digest.ids[cases], its["shown"], fits, strict=False):
+            self._pick.offer(query, frozenset([effects[effect] for effect in shown]), fit)
+        self._pick.prune(self._importance)
+
+    def _sums(self, segment: int) -> tuple[Ints, Floats]:
+        """The inputs that occur in a segment, and their (sums, inputs, bands)."""
+        segments, keys, found = self._totals.totals()
+        is_own = segments == segment
+        inputs, places = np.unique(keys[is_own] // BANDS, return_inverse=True)
+        sums = np.zeros((len(found), len(inputs), BANDS))
+        sums[:, places, keys[is_own] % BANDS] = found[:, is_own]
+        return inputs, sums
 
     def _importance(self) -> Floats:
-        return np.sqrt(self._totals[:, :2].ravel())
+        importance, (inputs, sums) = np.zeros((len(self._places), 2)), self._sums(0)
+        importance[inputs] = np.sqrt(sums[1:3].sum(axis=2).T)
+        return importance.ravel()
 
-    def inputs(self) -> list[tuple[object, ...]]:
-        means = zip(self._places, (self._totals / self._count).tolist(), strict=True)
-        rows = [(*name, rise + fall, rise - fall, leads) for name, (rise, fall, leads) in means]
-        return [*sorted(rows, key=lambda row: -row[2])]
+    def _is_in(self, segment: int) -> Bools:
+        return np.asarray((np.array(self._segments) == segment) | (segment == 0))
 
-    def fidelity(self) -> Iterator[tuple[object, ...]]:
-        for name, stored in self._measures.items():
-            values = np.array(stored)
+    def inputs(self, segment: int, name: str) -> _Rows:
+        names, (inputs, sums) = list(self._places), self._sums(segment)
+        _, rise, fall, _, leads = sums.sum(axis=2) / max(self._attributed[segment], 1)
+        ways = np.full(len(inputs), "", object)
+        has_order = sums[0, :, 1:].any(axis=1)
+        ways[has_order] = directions(*sums[:4, has_order])
+        for at in np.argsort(-(rise + fall), kind="stable").tolist():
+            yield *names[inputs[at]], rise[at] + fall[at], rise[at] - fall[at], leads[at], name, ways[at]
+
+    def fidelity(self, segment: int, name: str) -> _Rows:
+        is_own = self._is_in(segment)
+        for measure, stored in self._measures.items() if is_own.any() else ():
+            values = np.array(stored)[is_own]
             known = values[np.isfinite(values)]
             spread = (
                 [known.mean(), *np.percentile(known, [0, 5, 50, 95, 100])] if len(known) else [np.nan] * 6
             )
-            yield name, len(values) - len(known), *spread
+            yield measure, len(values) - len(known), *spread, name
 
-    def flags(self) -> list[tuple[object, ...]]:
-        return [(name, count, count / self._count) for name, count in self._flags.most_common()]
+    def flags(self, segment: int, name: str) -> _Rows:
+        queries = np.count_nonzero(self._is_in(segment))
+        for flag, count in self._answers[_FLAGS, segment].most_common():
+            yield *flag, count, count / queries, name
 
-    def reasons(self) -> Iterable[tuple[object, ...]]:
-        return counts.reason_rows(self._answers[REASONS.name], self._count)
+    def reasons(self, segment: int, name: str) -> _Rows:
+        """As shares of the queries for which reasons were sought."""
+        counts, queries = (
+            self._answers[REASONS.name, segment],
+            self._answers[REASON_GAPS.name, segment].total(),
+        )
+        listed: Counter[str] = Counter()
+        for (reason, _), count in counts.items():
+            listed[reason] += count
+        for reason in sorted(listed, key=lambda reason: (-counts[reason, 1], -listed[reason], reason)):
+            yield reason, counts[reason, 1] / queries, listed[reason] / queries, name
 
-    def goals(self) -> Iterable[tuple[object, ...]]:
-        return counts.goal_rows(self._answers[SUGGESTIONS.name], self._count)
+    def goals(self, segment: int, name: str) -> _Rows:
+        counts = self._answers[SUGGESTIONS.name, segment]
+        return ((*way, count, count / counts.total(), name) for way, count in counts.most_common())
 
-    def representatives(self) -> Iterator[tuple[object, ...]]:
+    def representatives(self, segment: int, _: str) -> _Rows:
+        if segment:
+            return
         names = [f"{level or name} {way}" for name, level in self._places for way in ("raises", "lowers")]
         for rank, (query, coverage, effects) in enumerate(self._pick.choose(self._importance()), 1):
             yield rank, query, coverage, "; ".join(names[effect] for effect in effects)
 
 
-SUMMARY_TABLES: dict[Table, Callable[[_TargetSummary], Iterable[tuple[object, ...]]]] = {
+SUMMARY_TABLES: dict[Table, Callable[[_TargetSummary, int, str], _Rows]] = {
     SUMMARY: _TargetSummary.inputs,
     FIDELITY_SUMMARY: _TargetSummary.fidelity,
     FLAG_SUMMARY: _TargetSummary.flags,
@@ -121,17 +170,18 @@ class Summary:
         self.names = tuple(table.name for table in self._tables)
         self._targets: dict[str, _TargetSummary] = defaultdict(_TargetSummary)
 
-    def add(self, digest: Digest) -> None:
-        for target in digest.totals:
-            self._targets[target].add(digest, target)
+    def add(self, digest: Digest, segments: Ints) -> None:
+        for target in digest.explanations:
+            self._targets[target].add(digest, target, segments)
 
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return {table.name: table.of(self._rows(table)) for table in self._tables}
-
-    def _rows(self, table: Table) -> Iterator[tuple[object, ...]]:
-        rest = ("",) * (2 if table is SUMMARY else table is not REPRESENTATIVES)
-        return (
-            (target, *row, *rest)
-            for target, its in self._targets.items()
-            for row in SUMMARY_TABLES[table](its)
-        )
+    def tables(self, segments: Mapping[str, int]) -> dict[str, pd.DataFrame]:
+        """`segments` has the number of each, in the order of the tables."""
+        return {
+            table.name: table.of(
+                (target, *row)
+                for name, segment in segments.items()
+                for target, its in self._targets.items()
+                for row in SUMMARY_TABLES[table](its, segment, name)
+            )
+            for table in self._tables
+        }

@@ -4,45 +4,67 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
+from lime_cli.analyses.context import Context
+from lime_cli.analyses.portfolio.columns import Columns
 from lime_cli.analyses.portfolio.digest import Digest
-from lime_cli.analyses.portfolio.export import ExportCheck
+from lime_cli.analyses.portfolio.drift import Drift, psi_verdict
+from lime_cli.analyses.portfolio.export import export_verdicts
 from lime_cli.analyses.portfolio.gates import Judge
+from lime_cli.analyses.portfolio.segments import ALL, in_order
 from lime_cli.analyses.portfolio.summary import Summary
+from lime_cli.analyses.portfolio.sums import Sums
 from lime_cli.analyses.verdicts import Verdict
-from lime_cli.data.census import Counts, added
-from lime_cli.spec.gates import Gates
-from lime_cli.tables import FLAG_SUMMARY
+from lime_cli.tables import DRIFT, DRIFT_BINS, FLAG_SUMMARY
 
 _KEPT_REJECTIONS = 10
 
 
 class Tally:
-    def __init__(self, gates: Gates, export_check: ExportCheck, query_tables: Collection[str]) -> None:
-        self._judge, self._export_check, self._summary = Judge(gates), export_check, Summary(query_tables)
-        self._counts: Counts = {}
+    """Without `drift`, the columns are not counted."""
+
+    def __init__(
+        self, context: Context, columns: Columns, drift: Drift | None, query_tables: Collection[str]
+    ) -> None:
+        self._context, self._columns, self._drift = context, columns, drift
+        self._judge, self._summary = Judge(context.spec.gates), Summary(query_tables)
+        self._counts, self._segments = Sums(1), {ALL: 0}
         self.read = self.rejected = 0
         self.first_rejected: list[list[str]] = []  # ids and causes
         # The names of the tables that `add` and `finish` give.
-        self.chunk_tables, self.summary_tables = self._judge.tables, self._summary.names
+        self.chunk_tables = self._judge.tables
+        self.summary_tables = (*self._summary.names, *[DRIFT.name, DRIFT_BINS.name] * bool(drift))
 
     def add(self, digest: Digest) -> dict[str, pd.DataFrame]:
         self.read += digest.read
         self.rejected += len(digest.rejected)
         self.first_rejected = [*self.first_rejected, *digest.rejected][:_KEPT_REJECTIONS]
-        self._counts = added(self._counts, digest.counts)
-        self._summary.add(digest)
+        places = np.array([self._segments.setdefault(name, len(self._segments)) for name in digest.segments])
+        self._summary.add(digest, places)
+        if self._drift:
+            segments, cells, *counts = digest.counts
+            self._counts.add(places[segments], np.array(cells, int), counts)
+            for target, its in digest.explanations.items():
+                self._drift.add(target, np.array(its["scores"]), places[its["segments"]])
         return self._judge.check(digest.ids, digest.targets, digest.measures)
 
     def finish(self) -> tuple[dict[str, pd.DataFrame], list[Verdict]]:
-        if not (summary := self._summary.tables()):
+        segments = {name: self._segments[name] for name in in_order(self._segments)}
+        if not (tables := self._summary.tables(segments)):
             return {}, []
-        return summary, [
+        verdicts = [
             *self._judge.verdicts(self.read, self.rejected, [query for query, _ in self.first_rejected]),
-            *self._judge.of_the_feed(self.read, self.rejected, summary[FLAG_SUMMARY.name]),
-            *self._export_check.verdicts(self._counts, self.read),
+            *self._judge.of_the_feed(self.read, self.rejected, tables[FLAG_SUMMARY.name]),
         ]
+        if self._drift:
+            counts = self._columns.counts(self._counts, len(segments))
+            tables |= self._drift.tables(counts, segments)
+            verdicts += export_verdicts(self._context, self._columns, counts)
+        if (limit := self._context.spec.gates.max_psi) is not None:
+            verdicts.append(psi_verdict(limit, tables.get(DRIFT.name), self._columns.may_differ))
+        return tables, verdicts
 
     @property
     def rows(self) -> dict[str, int]:

@@ -1,0 +1,87 @@
+"""The census of each of the model's columns, and the counts of a batch in them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lime_cli.analyses.context import Context
+from lime_cli.analyses.portfolio.sums import Partial, Sums, partial_sums
+from lime_cli.data.census import Census, census_of
+from lime_cli.data.inputs import Interval
+from lime_cli.data.profile import Profile
+from lime_cli.errors import did_you_mean, listing
+from lime_cli.rows import Floats, Ints
+from lime_cli.spec.base import matches
+from lime_cli.tables import SCORE
+
+
+class Columns:
+    def __init__(self, context: Context) -> None:
+        self._profile = profile = context.profile
+        known = list(profile.reference) if context.spec.kind == "table" else []
+        self.may_differ = {
+            name for asked in context.spec.gates.may_differ for name in _find(context, asked, known)
+        }
+        scored = _scored(context)
+        self.scored = [name for name in known if name in scored]
+        self._names = [name for name in known if name in profile.groups or name in scored]
+
+    @cached_property
+    def censuses(self) -> dict[str, Census]:
+        profile = self._profile
+        special = {
+            item.name: getattr(item, "special", {}) for item in profile.inputs if isinstance(item, Interval)
+        }
+        return {
+            name: census_of(
+                profile.reference[name].to_numpy(),
+                profile.frequencies,
+                profile.weights,
+                special.get(name, {}),
+            )
+            for name in self._names
+        }
+
+    @cached_property
+    def _starts(self) -> Ints:
+        """The cells of all columns are numbered in one sequence."""
+        return np.cumsum([0, *map(len, self.censuses.values())])
+
+    def count(self, values: Mapping[str, Any], rows: Ints, segments: Ints) -> Partial:
+        """Of some rows of a chunk."""
+        cells = np.array([census.cells(values[name][rows]) for name, census in self.censuses.items()])
+        keys = (cells + self._starts[:-1, None]).ravel()
+        return partial_sums(np.tile(segments[rows], len(cells)), keys, np.ones((1, len(keys))))
+
+    def counts(self, sums: Sums, segments: int) -> dict[str, Floats]:
+        """By column, the (segments, cells) that the chunks add up to."""
+        counts, (places, keys, found) = np.zeros((segments, self._starts[-1])), sums.totals()
+        counts[places, keys] = found[0]
+        return dict(zip(self.censuses, np.split(counts, self._starts[1:-1], axis=1), strict=True))
+
+
+def values_of(frame: pd.DataFrame, profile: Profile) -> dict[str, Any]:
+    """A chunk's columns as the reference data has them, before any is imputed."""
+    values = {str(name): column.to_numpy() for name, column in frame.items()}
+    return values | {group.name: group.collapse(frame)[0] for group in profile.dummies}
+
+
+def _scored(context: Context) -> set[str | None]:
+    """The columns that can move the score. A function is handed every column, so there only inputs count."""
+    profile, model = context.profile, context.model
+    if model.is_function:
+        return {*profile.groups}
+    taken = {ours for theirs, ours in profile.arguments.items() if theirs not in model.unused}
+    return taken | {group.name for group in profile.dummies}
+
+
+def _find(context: Context, name: str, columns: list[str]) -> list[str]:
+    if not (found := matches(name, [*columns, SCORE])):
+        hint = did_you_mean(name, columns) or f"; they are {listing(columns)}"
+        raise context.plan.refuse("gates.mayDiffer", f"{name} is not one of the model's columns{hint}")
+    return found

@@ -1,0 +1,180 @@
+"""How far the queries have moved from the reference data: the population stability index, and some shares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtri
+
+from lime_cli.analyses.background import Sample, scores_where_possible
+from lime_cli.analyses.base import spread
+from lime_cli.analyses.context import Context
+from lime_cli.analyses.portfolio.columns import Columns
+from lime_cli.analyses.portfolio.segments import MOST_SEGMENTS, Segments
+from lime_cli.analyses.verdicts import Verdict
+from lime_cli.data.census import FEWEST_ROWS, Census, census_of
+from lime_cli.errors import ModelError, listing
+from lime_cli.rows import Floats, Ints, Objects
+from lime_cli.tables import DRIFT, DRIFT_BINS, SCORE, Piece
+
+_SHARES = {"Missing": "missing", "Special": "special", "Unseen": "unseen", "OutOfRange": "outside"}
+_CHANCE = 0.05
+_SCORED_ROWS = 20_000  # of a larger reference, where nothing else needs its scores
+# A row's score may differ in its last digits from batch to batch, which must not move it to another bin.
+_DIGITS = 9
+
+
+def psi_terms(expected: Floats, found: Floats, expected_rows: Any, found_rows: Any) -> Floats:
+    """Each bin's part of the index. An empty bin counts as half a row, or as its other share if less."""
+    with np.errstate(all="ignore"):
+        first = np.where(expected == 0, np.minimum(0.5 / expected_rows, found), expected)
+        second = np.where(found == 0, np.minimum(0.5 / found_rows, expected), found)
+        return np.where(first == second, 0, (second - first) * np.log(second / first))
+
+
+@dataclass(frozen=True, eq=False)
+class _Reference:
+    """Some reference rows in the cells of one census."""
+
+    census: Census
+    rows: Ints | slice
+    cells: Ints
+    frequencies: Floats
+    weights: Floats
+
+    def counts(self, segments: Ints, count: int) -> tuple[Floats, Floats, Any]:
+        """For each segment: the weight in each cell, the effective rows, and whether those are its own."""
+
+        def sums(places: Any, weights: Floats, width: int) -> Floats:
+            keys = segments[self.rows] * width + places
+            found = np.bincount(keys, weights, count * width).reshape(count, width).astype(float)
+            found[0] = np.bincount(np.broadcast_to(places, keys.shape), weights, width)
+            return found
+
+        is_own = sums(0, self.frequencies, 1)[:, 0] >= FEWEST_ROWS
+        is_own[0] = False
+        used = np.arange(count) * is_own
+        weights = sums(self.cells, self.weights, len(self.census))[used]
+        squares = sums(0, self.weights**2 / self.frequencies, 1)[used, 0]
+        return weights, weights.sum(axis=1) ** 2 / squares, is_own
+
+
+class Drift:
+    """Counts the scores as they come. The inputs are counted where the chunks are."""
+
+    def __init__(self, context: Context, columns: Columns, segments: Segments, total: int) -> None:
+        self._context, self._columns, self._segments = context, columns, segments
+        self._scores: dict[str, tuple[_Reference, int, Floats]] = {}
+        for target, reference, digits in _score_references(context, total):
+            self._scores[target] = reference, digits, np.zeros((1 + MOST_SEGMENTS, len(reference.census)))
+
+    def add(self, target: str, scores: Floats, segments: Ints) -> None:
+        if target in self._scores:
+            reference, digits, counts = self._scores[target]
+            cells = reference.census.cells(scores.round(digits))
+            counts[0] += np.bincount(cells, minlength=counts.shape[1])
+            np.add.at(counts, (segments[segments > 0], cells[segments > 0]), 1)
+
+    def tables(self, counts: Mapping[str, Floats], segments: Mapping[str, int]) -> dict[str, pd.DataFrame]:
+        """`segments` has the place of each among the counts, in the order of the tables."""
+        context, order, own = self._context, np.array(list(segments.values())), self._segments.reference
+        names = np.array(list(segments), dtype=object)
+        # The place of each reference row's segment among `names`, or 0 if no query is in it.
+        places = (
+            np.zeros(len(context.reference), int) if own is None else pd.Index(names).get_indexer(own).clip(0)
+        )
+        found = [
+            _compare(SCORE, target, reference, scores[order], places, names)
+            for target, (reference, _, scores) in self._scores.items()
+        ]
+        for name in context.listed:
+            census = self._columns.censuses[name]
+            cells = census.cells(context.reference[name].to_numpy())
+            reference = _Reference(census, slice(None), cells, context.frequencies, context.weights)
+            found.append(_compare(name, "", reference, counts[name][order], places, names))
+        drift, bins = (
+            table.frame(pieces)
+            for table, pieces in zip((DRIFT, DRIFT_BINS), zip(*found, strict=True), strict=True)
+        )
+        position = pd.Index(names).get_indexer
+        ranks = np.lexsort(
+            (np.where(drift["Target"] == "", -drift["PSI"], -np.inf), position(drift["Segment"]))
+        )
+        return {
+            DRIFT.name: drift.take(ranks).reset_index(drop=True),
+            DRIFT_BINS.name: bins.take(position(bins["Segment"]).argsort(kind="stable")).reset_index(
+                drop=True
+            ),
+        }
+
+
+def _score_references(context: Context, total: int) -> Iterator[tuple[str, _Reference, int]]:
+    """For each target, with the digits that its scores are rounded to. None if they cannot be had."""
+    everything, is_needed = np.arange(len(context.reference)), context.spec.surrogate or context.spec.reasons
+    sample = Sample.of(context, everything, len(everything) if is_needed else max(_SCORED_ROWS, total))
+    try:
+        scores = scores_where_possible(context, sample.rows)
+    except ModelError:
+        return
+    kept = np.flatnonzero(~np.isnan(scores[:, 0]))
+    rows = context.reference.index.get_indexer(sample.frame.index[kept])
+    counts = sample.frequencies[kept], sample.weights[kept]
+    for target, values in zip(context.targets, scores[kept].T, strict=True):
+        digits = _DIGITS - int(np.ceil(np.log10(np.abs(values).max() or 1)))
+        census = census_of(rounded := values.round(digits), *counts, {})
+        yield target, _Reference(census, rows, census.cells(rounded), *counts), digits
+
+
+def _compare(
+    name: str, target: str, reference: _Reference, counts: Floats, places: Ints, segments: Objects
+) -> tuple[Piece, Piece]:
+    census, rows = reference.census, counts.sum(axis=1, keepdims=True)
+    weights, size, is_own = reference.counts(places, len(segments))
+    with np.errstate(all="ignore"):  # a segment may have no score
+        found, expected = counts / rows, weights / weights.sum(axis=1, keepdims=True)
+        noise = 1 / rows[:, 0] + 1 / size
+    now, then = census.by_bin(found), census.by_bin(expected)
+    terms = psi_terms(then, now, size[:, None], rows)
+    kinds, usual = census.by_kind(found), census.by_kind(expected)
+    subject = {"Variable": name, "Target": target}
+    row = {
+        "PSI": terms.sum(axis=1),
+        **{f"{title}Share": kinds.get(kind, 0.0) for title, kind in _SHARES.items()},
+        "ReferenceMissingShare": usual["missing"],
+        "ReferenceSpecialShare": usual.get("special", 0.0),
+        "ChancePSI": np.where(rows[:, 0], noise, np.nan)
+        * chdtri(((then > 0).sum(axis=1) - 1).clip(1), _CHANCE),
+        "Queries": rows[:, 0],
+        "ComparedWith": np.where(is_own, "segment", "all"),
+    }
+    by_bin = {"Bin": np.array(census.names, object), "ReferenceShare": then, "QueryShare": now, "PSI": terms}
+    return (
+        spread({**subject, "Segment": segments, **row}),
+        spread({**subject, "Segment": segments[:, None], **by_bin}, (now > 0) | (then > 0)),
+    )
+
+
+def psi_verdict(limit: float, drift: pd.DataFrame | None, may_differ: set[str]) -> Verdict:
+    if drift is None:
+        return Verdict("maxPSI", limit, True, 0, 0, f"Fewer than {FEWEST_ROWS} rows are too few to judge.")
+    rows = drift[(drift["Segment"] == "") & ~drift["Variable"].isin(may_differ)]
+    above = rows[~(rows["PSI"] <= limit)].sort_values("PSI", ascending=False, kind="stable")
+    names = [
+        f"{f'the score of {row.Target}' if row.Target else row.Variable} ({row.PSI:.3g})"
+        for row in above.itertuples()
+    ]
+    finding = f"PSI is above {limit:g} for {listing(names, 5)}." if names else f"No PSI is above {limit:g}."
+    if len(above) and (above["PSI"] <= above["ChancePSI"]).all():
+        finding += f" With only {above['Queries'].max():,} rows, that may be chance."
+    lacks_score = SCORE not in {*may_differ, *rows["Variable"]}
+    if lacks_score:
+        finding += (
+            " The score has none, because the model cannot score the reference data; add the columns that "
+            f"it needs, or list {SCORE} in gates.mayDiffer."
+        )
+    failing = len(above) + lacks_score
+    return Verdict("maxPSI", limit, not failing, failing, len(rows) + lacks_score, finding)
