@@ -25,12 +25,13 @@ from lime_cli.spec.sources import Source
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    frame: pd.DataFrame  # its index counts the rows of the file from 0, whichever `where` has left out
+    frame: pd.DataFrame
     needs: dict[str, Need]  # what to ask of the queries, so that they are typed alike
     whole: frozenset[str]  # numeric columns with an integer in every cell
     dates: frozenset[str]  # columns of text that looks like dates
     dtypes: dict[str, np.dtype[Any]]
     notes: list[str]
+    places: pd.Index  # where each row stands among those of the file, from 0
 
 
 def column_names(source: Source) -> list[str]:
@@ -43,15 +44,15 @@ def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
     with reading(source):
         table = open_table(source)
         read = _chosen_rows if source.where else _all_rows
-        typing, blocks, index = read(table, needs)
+        typing, blocks, places = read(table, needs)
         dtypes = stored_dtypes(table, needs)
     columns = {name: np.concatenate([_column(typing, block, name) for block in blocks]) for name in needs}
     if codes := {name: Need("level") for name in needs if _all_likely(needs[name], columns[name])}:
         return read_reference(source, {**needs, **codes})
     resolved = {name: _for_queries(needs[name], need, columns[name]) for name, need in typing.needs.items()}
     notes = [*typing.notes, *_spelling_notes(table.title, needs, resolved)]
-    frame = frame_of(columns, len(index)).set_axis(index)
-    return Reference(frame, resolved, typing.whole, typing.dates, dtypes, notes)
+    frame = frame_of(columns, len(places))
+    return Reference(frame, resolved, typing.whole, typing.dates, dtypes, notes, places)
 
 
 def _all_rows(table: Table, needs: Mapping[str, Need]) -> tuple[Typing, list[Block], pd.Index]:

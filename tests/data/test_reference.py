@@ -11,7 +11,7 @@ X = {"x": Need()}
 def test_where_chooses_rows_which_keep_their_places_in_the_file(save):
     path = save("x,region\n" + "".join(f"{n},{'NS'[n % 2]}\n" for n in range(1000)))
     read = reference(path, X, where={"REGION": "s", "x": {"min": "248", "max": "253"}})
-    assert (cells(read.frame), list(read.frame.index)) == ({"x": [249, 251, 253]}, [249, 251, 253])
+    assert (cells(read.frame), list(read.places)) == ({"x": [249, 251, 253]}, [249, 251, 253])
 
 
 def test_types_come_from_every_row_but_only_chosen_rows_must_be_right(save):
