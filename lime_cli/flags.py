@@ -57,6 +57,9 @@ UNSEEN = _flag("unseen level", "The query has a level of {} that the model or th
 IMPUTED = _flag(
     "imputed value", "The value of {} was imputed, so this explains a row that differs from the query."
 )
+BREAKS = _flag(
+    "breaks a constraint", "The query breaks {}. Its values there are held, unless a change mends it."
+)
 NO_WORDS = _flag("no words", "The text has no words, so there is nothing to remove.")
 SCREENED = _flag(
     "terms screened",

@@ -7,7 +7,7 @@ treat each level once instead of once for every generated row.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -169,6 +169,8 @@ class Rows:
 
     shape: tuple[int, int]
     columns: Mapping[str, Column]
+    # For generated rows, gives the queries that they were made from.
+    origin: Callable[[], Rows] | None = None
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Rows:
@@ -177,13 +179,14 @@ class Rows:
 
     def vary(self, samples: int, columns: Mapping[str, Column]) -> Rows:
         """`samples` copies of each query in which the given columns take other values."""
-        return Rows((self.shape[0], samples), {**self.columns, **columns})
+        return Rows((self.shape[0], samples), {**self.columns, **columns}, self.origin or (lambda: self))
 
     def take(self, queries: Ints | slice) -> Rows:
         """The rows of some of the queries."""
         count = len(np.arange(self.shape[0])[queries])
         columns = {name: c if c.is_shared else c.take(queries) for name, c in self.columns.items()}
-        return Rows((count, self.shape[1]), columns)
+        origin = self.origin
+        return Rows((count, self.shape[1]), columns, origin and (lambda: origin().take(queries)))
 
     def flat(self, name: str) -> NDArray[Any]:
         """A column's value in every row, query after query."""

@@ -59,7 +59,7 @@ TABLES: dict[str, Table] = {}
 
 def concatenated(name: str, frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Parts of one table, one after another."""
-    filled = [frame for frame in frames if len(frame)] or list(frames[:1]) or [TABLES[name].frame()]
+    filled = [frame for frame in frames if len(frame)] or list(frames[-1:]) or [TABLES[name].frame()]
     return filled[0] if len(filled) == 1 else pd.concat(filled, ignore_index=True)
 
 
@@ -145,6 +145,8 @@ INPUTS = _table(
     Max=float,
     Distinct=int,
     MissingShare=float,
+    Special=str,  # the codes that are not amounts, with their labels
+    SpecialShare=float,
 )
 
 # What the pictures of text and images are drawn from, by output/shading.py.
@@ -298,12 +300,13 @@ REASONS = _table(
     StdErr=float,
     Text=str,
     Flags=str,  # a near tie with the next in line
+    Code=str,
 )
 # Every effect, adverse or not. A query's effects add up to its `Gap`.
 REASON_EFFECTS = _table(
     "reason_effects", "All Effects", QueryID=str, Target=str, Variable=str, Effect=float, StdErr=float
 )
-# Exactly one row for each query and target.
+# A row for each query and target; with a decision, only for the adverse ones, as in the two above.
 REASON_GAPS = _table(
     "reason_gaps",
     "Score and Baseline",
@@ -316,7 +319,10 @@ REASON_GAPS = _table(
     Reasons=int,  # how many rows it has in REASONS
     Orderings=int,  # how many were sampled
     Flags=str,  # those of its reasons; see `flags.sentences`
+    Note=str,  # why it has fewer reasons than were asked for
 )
+# A row for each adverse decision. `Code1`, `Text1`, `Code2` ... and `Note` follow these.
+NOTICES = _table("notices", "Notices", QueryID=str, ModelPrediction=float)
 
 # Summaries of a batch. The rows of all queries have an empty `Segment` and come first; those of `by` follow.
 # A row for each target and input, largest first. Level is empty, except for a word. Images have no rows.

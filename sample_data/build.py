@@ -20,7 +20,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from sample_data import loans, messages, signals
+from sample_data import accounts, loans, messages, signals
 
 FOLDER = Path(__file__).parent / "generated"
 NOTICE = "Everything here is synthetic, made by `python -m sample_data.build`. No row is a real person.\n"
@@ -71,7 +71,11 @@ def build_image_example(folder: Path) -> None:
     pd.DataFrame({"PICTURE": labels, "FILE": files}).to_csv(folder / "signals.csv", index=False)
 
 
-STEPS = [write_loans, train_loan_models, build_text_example, build_image_example]
+def write_accounts(folder: Path) -> None:
+    accounts.generate().to_csv(folder / "accounts.csv", index=False)
+
+
+STEPS = [write_loans, write_accounts, train_loan_models, build_text_example, build_image_example]
 
 
 def build(folder: Path = FOLDER) -> None:

@@ -6,7 +6,7 @@
 data:
   path: ../sample_data/generated/applicants.csv
   id: APPLICATION
-  where: {APPLICATION: A-0004}    # a value, a list of values, or a range like {min: 0, max: 5}
+  where: {APPLICATION: A-0005}    # a value, a list of values, or a range like {min: 0, max: 5}
 referenceData: ../sample_data/generated/loans.csv
 model: ../sample_data/generated/three-class.joblib
 predictedTarget: [A, C]           # one explanation for each class listed

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lime_cli.analyses.context import Context
 from lime_cli.data.inputs import Interval
-from lime_cli.errors import DataError, ModelError, listing
+from lime_cli.errors import DataError, listing
 from lime_cli.rows import (
     Bools,
     Codes,
@@ -27,11 +27,7 @@ from lime_cli.rows import (
     Rows,
 )
 
-# Reference rows to try before concluding that the model accepts none.
-_TRIAL_ROWS = 25
 _TYPICAL_ROWS = 1000
-# Rows that fail together are split this many ways, until so many calls have failed.
-_WAYS, _MOST_FAILURES = 8, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,24 +63,6 @@ class Sample:
     @cached_property
     def rows(self) -> Rows:
         return Rows.from_frame(self.frame)
-
-
-def scores_where_possible(context: Context, rows: Rows) -> Floats:
-    """The scores (rows, targets) of single rows, with NaN for the few that the model refuses."""
-    scores = np.full((rows.shape[0], len(context.targets)), np.nan)
-    pending, failures = [np.arange(rows.shape[0])], []
-    while pending:
-        places = pending.pop()
-        try:
-            scores[places] = context.predict(rows.take(places))[:, 0]
-        except ModelError as error:
-            failures.append(error)
-            pending += np.array_split(places, min(_WAYS, len(places))) if len(places) > 1 else []
-            if len(failures) > _MOST_FAILURES:
-                break
-    if pending or np.isnan(scores).all():
-        raise failures[0]
-    return scores
 
 
 def typical_rows(context: Context, queries: Rows) -> Rows:
@@ -145,55 +123,13 @@ def draw(weights: Floats, count: int, generator: np.random.Generator) -> Ints:
     return np.asarray(np.minimum(np.searchsorted(edges, marks, side="right"), len(edges) - 1))
 
 
-def refused_when_missing(context: Context, query: Rows | None = None) -> frozenset[str]:
-    """The columns with gaps in the reference data that the model will not take as missing.
-
-    `query` lends the columns that the reference data lacks.
-    """
-    is_missing = context.reference.isna()
-    gapped = [str(name) for name in is_missing.columns[is_missing.any().to_numpy()]]
-    if not gapped:
-        return frozenset()
-    row = _accepted_row(context, is_missing.to_numpy().sum(axis=1), query)
-    if _takes_missing(context, row, gapped):
-        return frozenset()
-    return frozenset(name for name in gapped if not _takes_missing(context, row, [name]))
+def refused_when_missing(context: Context) -> frozenset[str]:
+    return context.acceptance.refused
 
 
 def usable_rows(context: Context, refused: frozenset[str]) -> Ints:
-    """The reference rows without a gap in any of the `refused` columns."""
-    usable = np.flatnonzero(context.reference[sorted(refused)].notna().all(axis=1).to_numpy())
-    if not len(usable):
-        raise DataError(f"Every reference row lacks one of {listing(sorted(refused))}, which the model needs")
+    """The legal reference rows without a gap in any of the `refused` columns."""
+    if not len(usable := np.flatnonzero(context.acceptance.is_usable)):
+        lacks = f"lacks one of {listing(sorted(refused))}, which the model needs, or " * bool(refused)
+        raise DataError(f"Every reference row {lacks}breaks a bound or a constraint")
     return usable
-
-
-def _accepted_row(context: Context, gaps: Ints, query: Rows | None) -> Rows:
-    failures = []
-    for place in np.argsort(gaps, kind="stable")[:_TRIAL_ROWS]:
-        row = Rows.from_frame(context.reference.iloc[[place]])
-        row = query.vary(1, row.columns) if query else row
-        try:
-            context.predict(row)
-            return row
-        except ModelError as error:
-            failures.append(error)
-    raise ModelError(f"The model cannot score the reference rows. {failures[0]}") from failures[0]
-
-
-def _takes_missing(context: Context, row: Rows, names: list[str]) -> bool:
-    """Whether the model scores copies of the row that each lack one of the named values."""
-    gaps = {}
-    for place, name in enumerate(names):
-        own, nothing = row.columns[name], np.full((1, 1), np.nan)
-        missing = (
-            Numbers(nothing)
-            if isinstance(own, Numbers)
-            else Codes(np.zeros((1, 1), int), nothing[0].astype(object))
-        )
-        gaps[name] = mix(np.arange(len(names))[None] != place, own, missing)
-    try:
-        context.predict(row.vary(len(names), gaps))
-    except ModelError:
-        return False
-    return True

@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 from scipy.special import logit
 
+from lime_cli.analyses.acceptance import Acceptance
 from lime_cli.data.inputs import Input, Nominal
 from lime_cli.data.profile import Profile
 from lime_cli.errors import ModelError, did_you_mean, listing
@@ -31,9 +32,19 @@ ExactShares = Callable[[Rows], Floats | None]
 
 
 class Context:
-    """`targets` has the label of each wanted output of the model, by its position."""
+    """`targets` has the label of each wanted output of the model, by its position.
 
-    def __init__(self, plan: RunPlan, profile: Profile, model: Model, targets: Mapping[int, str]) -> None:
+    `example` is a query that the model accepts, if one is known.
+    """
+
+    def __init__(
+        self,
+        plan: RunPlan,
+        profile: Profile,
+        model: Model,
+        targets: Mapping[int, str],
+        example: Rows | None = None,
+    ) -> None:
         self.plan, self.spec, self.profile, self.model = plan, plan.spec, profile, model
         self.outputs, self.targets = list(targets), tuple(targets.values())
         self.scorer: Scorer = ModelScorer(model, self.outputs)  # a fast path may take its place
@@ -45,6 +56,15 @@ class Context:
         levels = sum(len(item.levels) for item in profile.inputs if isinstance(item, Nominal))
         features = len(profile.arguments) + max(levels, sum(map(len, model.levels.values())))
         self.rows_per_call = max(1, min(_ROWS_PER_CALL, _CELLS_PER_CALL // max(features, 1)))
+        self.acceptance = Acceptance(self.predict, profile, example)
+        self.notes: dict[
+            str, str
+        ] = {}  # what the analyses have to tell the user, by the key that it concerns
+
+    @property
+    def reference_scores(self) -> Floats | None:
+        """(rows, targets), with NaN for a row that cannot be scored; None if none can."""
+        return self.acceptance.scores
 
     def predict(self, rows: Rows) -> Floats:
         """Finite scores (queries, samples, targets) on the spec's scale. Raises ModelError otherwise."""
@@ -59,7 +79,10 @@ class Context:
 
     def outputs_of(self, rows: Rows) -> Floats:
         """As `predict`, but as the model gives them."""
-        given, step = self.profile.model_rows(rows), max(1, self.rows_per_call // max(rows.shape[1], 1))
+        given, step = (
+            self.profile.model_rows(self.profile.rules.enforce(rows)),
+            max(1, self.rows_per_call // max(rows.shape[1], 1)),
+        )
         if rows.shape[0] > 1 and all(column.is_shared for column in given.columns.values()):
             scores = self.scorer.score(given.take(slice(1))).repeat(rows.shape[0], axis=0)
         elif rows.shape[0] <= step:
@@ -81,6 +104,8 @@ class Context:
         self, reference: Rows, weights: Floats, players: Sequence[Sequence[str]]
     ) -> ExactShares | None:
         """None unless the scores are a sum of trees that are small enough."""
+        if self.profile.rules.sources:  # columns no longer vary one by one
+            return None
         profile, rows = self.profile, self.profile.model_rows(reference)
         check = rows.take(slice(None, None, 1 + rows.shape[0] // _CHECKED_ROWS))
         if not (trees := exact_trees(self.model, self.outputs, check, self.is_log_odds)):

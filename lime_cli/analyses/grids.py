@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,30 +22,31 @@ from lime_cli.tables import MISSING_LEVEL
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Rising numbers or dates, or levels, of one input, and last perhaps NaN for the missing point."""
+    """Rising numbers or dates, or levels, of one input, then any special codes, and perhaps NaN."""
 
     name: str
     values: Floats | Objects
     is_complete: bool = True  # whether it stands for every level of the reference data
+    item: Input | None = None  # needed where it has special codes
 
     def __len__(self) -> int:
         return len(self.values)
 
     @cached_property
     def labels(self) -> Objects:
-        return labels(self.values)
+        return labels(self.values, self.item)
 
     @property
     def numbers(self) -> Floats:
-        return numbers(self.values)
+        return numbers(self.values, self.item)
 
     @property
     def present(self) -> int:
-        """How many points come before the missing one."""
-        return int(pd.notna(self.values).sum())
+        """How many points come before the special codes and the missing one."""
+        return int(pd.notna(self.values if self.values.dtype == object else self.numbers).sum())
 
     def with_missing(self) -> Grid:
-        return Grid(self.name, np.append(self.values, np.nan), self.is_complete)
+        return replace(self, values=np.append(self.values, np.nan))
 
     def locate(self, values: Floats | Objects) -> tuple[Ints, Bools]:
         """Where each value belongs, and whether it is there already. A new level goes after the others."""
@@ -53,7 +54,8 @@ class Grid:
             pd.Index(values, dtype=values.dtype)
         )
         if self.values.dtype != object:
-            return np.searchsorted(self.numbers, numbers(values)), found >= 0
+            places = np.searchsorted(self.numbers, numbers(values, self.item))
+            return np.where(found < 0, places, found), found >= 0
         places = np.where(found < 0, self.present, found)
         for row in np.flatnonzero((found < 0) & pd.notna(values)):
             if (times := _times(np.append(values[row : row + 1], self.values[: self.present]))) is not None:
@@ -64,17 +66,20 @@ class Grid:
         """The values at the given points, as samples that all rows share."""
         if self.values.dtype == object:
             return Codes(points[None], self.values.astype(object))
-        return Numbers(self.numbers[points][None])
+        return Numbers(self.values.astype(np.float64)[points][None])
 
 
-def labels(values: Floats | Objects) -> Objects:
+def labels(values: Floats | Objects, item: Input | None = None) -> Objects:
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    return np.asarray(np.array([label(value) for value in distinct], dtype=object)[codes])
+    return np.asarray(np.array(list(map(item.label if item else label, distinct)), dtype=object)[codes])
 
 
-def numbers(values: Floats | Objects) -> Floats:
-    """The `Number` column: empty for levels, even those that are coded as numbers."""
-    return np.full(len(values), np.nan) if values.dtype == object else np.asarray(values, dtype=np.float64)
+def numbers(values: Floats | Objects, item: Input | None = None) -> Floats:
+    """The `Number` column: empty for levels and special codes, although they may be written as numbers."""
+    if values.dtype == object:
+        return np.full(len(values), np.nan)
+    found = np.asarray(values, dtype=np.float64)
+    return item.amounts(found) if isinstance(item, Interval) else found
 
 
 def find_input(context: Context, name: str, key: str) -> Input:
@@ -87,10 +92,11 @@ def find_input(context: Context, name: str, key: str) -> Input:
 
 
 def spread_grid(item: Input, count: int, is_uniform: bool = False) -> Grid:
-    """At most `count` legal values, without the missing point."""
+    """At most `count` legal values, and the codes that occur, without the missing point."""
     if isinstance(item, Interval):
-        return Grid(item.name, _uniform(item, count) if is_uniform else _quantiles(item, count))
-    if (times := _times(item.levels)) is not None:
+        amounts = item.amounts(_uniform(item, count) if is_uniform else _quantiles(item, count))
+        return Grid(item.name, np.append(amounts[~np.isnan(amounts)], list(item.special_shares)), item=item)
+    if not item.is_ordered and (times := _times(item.levels)) is not None:
         order = np.argsort(times, kind="stable")
         kept = _middles(item.shares[order], count)
         if is_uniform and len(order) > count:
@@ -142,7 +148,8 @@ def listed_grid(item: Input, texts: Sequence[str]) -> Grid:
     """The values that a spec lists. Raises ValueError for one that the input cannot take."""
     present = [text for text in texts if text.casefold() != MISSING_LEVEL]
     if isinstance(item, Interval):
-        grid = Grid(item.name, np.unique(np.array([_legal_number(item, text) for text in present], float)))
+        values = np.unique(np.array([_legal_number(item, text) for text in present], float))
+        grid = Grid(item.name, values[np.isnan(item.amounts(values)).argsort(kind="stable")], item=item)
     else:
         kept = list(dict.fromkeys(_place(item, text) for text in present))
         grid = Grid(item.name, item.levels[kept], len(kept) == len(item.levels))
@@ -150,8 +157,9 @@ def listed_grid(item: Input, texts: Sequence[str]) -> Grid:
 
 
 def _legal_number(item: Interval, text: str) -> float:
+    codes = {item.label(code).casefold(): code for code in item.special}
     try:
-        value = np.array([float(text)])
+        value = np.array([codes.get(text.casefold()) or float(text)])
     except ValueError:
         raise ValueError(f"{text} is not a number, and {item.name} is an interval input") from None
     if not np.isfinite(value) or item.legal(value) != value:

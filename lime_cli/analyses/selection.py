@@ -19,7 +19,7 @@ from lime_cli.analyses.what_if.curves import WhatIfCurves
 from lime_cli.analyses.what_if.goals import Suggestions
 from lime_cli.data.inputs import Input
 from lime_cli.data.sources.images import ImageReader
-from lime_cli.spec.effects import Cutoff, WhatIf
+from lime_cli.spec.effects import Goal, Reasons, WhatIf
 
 # The charts of a run with so few queries get what-if curves unasked, with about this many points a query.
 _QUERIES_TO_CHART = 20
@@ -34,22 +34,21 @@ def query_analyses(context: Context, images: ImageReader | None, query_count: in
     if spec.kind != "table":
         yield Lime(context, ImageSampler(context, images) if images else TextSampler(context), None)
         return
-    reasons = ReasonFinder(context, spec.reasons) if spec.reasons else None
+    reasons = ReasonFinder(context, spec.reasons or Reasons()) if spec.reasons or spec.decision else None
     if spec.surrogate:
         sampler = (ReferenceSampler if spec.sampling == "reference" else TabularSampler)(context)
         yield Lime(context, sampler, _contributions(context, reasons))
     else:
         yield Predictions(context)
     if reasons:
-        if isinstance(reasons.options.baseline, Cutoff):
-            _check_score(context, reasons.options.baseline.cutoff, "reasons.baseline")
         yield reasons
     if options := spec.what_if:
         inputs = _varied(context, options)
         yield WhatIfCurves(context, inputs, options.n_bins)
         if options.goal:
-            _check_score(context, options.goal.value, "whatIf.goal")
-            yield Suggestions(context, inputs, options, options.goal)
+            yield Suggestions(
+                context, inputs, options, Goal() if options.goal == "decision" else options.goal
+            )
     elif (spec.output.plots or spec.output.report) and query_count <= _QUERIES_TO_CHART:
         points = min(WhatIf().n_bins, max(_FEWEST_POINTS, _POINTS_TO_CHART // len(context.inputs)))
         yield WhatIfCurves(context, _varied(context, WhatIf()), points, optional=True)
@@ -60,11 +59,6 @@ def _contributions(context: Context, reasons: ReasonFinder | None) -> Shapley:
     if reasons and reasons.options.baseline == "reference" and not reasons.options.groups:
         return reasons.shapley
     return Shapley(context, {item.name: [item.name] for item in context.inputs}, None)
-
-
-def _check_score(context: Context, score: float, key: str) -> None:
-    if context.is_probability and not 0 < score < 1:
-        raise context.plan.refuse(key, f"{score:g} is not a probability between 0 and 1; write 20% as 0.2")
 
 
 def _varied(context: Context, options: WhatIf) -> list[Input]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +19,10 @@ _FAR_OUT = 6
 
 @dataclass(frozen=True, eq=False)
 class Interval:
-    """A numeric input. Its statistics skip missing and infinite values, and honour `freq` and `weight`."""
+    """A numeric input. Its statistics skip missing and infinite values, and honour `freq` and `weight`.
+
+    A special code is no amount. It stands beside the amounts, as a missing value does.
+    """
 
     name: str
     values: Floats  # the distinct reference values, ascending
@@ -31,6 +35,20 @@ class Interval:
     integer: bool = False
     is_stepped: bool = False  # it takes only a few set values, as the term of a loan does
     is_continuous: bool = False  # the spec says `integer: false`, so any value in its range can occur
+    special: Mapping[float, str] = field(default_factory=dict)  # each code's stated label, or ""
+    special_shares: Mapping[float, float] = field(default_factory=dict)  # of all rows
+
+    def amounts(self, values: Floats) -> Floats:
+        """The values, with NaN in place of special codes."""
+        return np.where(np.isin(values, list(self.special)), np.nan, values) if self.special else values
+
+    def label(self, value: Any) -> str:
+        """A value as the tables spell it."""
+        return self.special[value] or f"(code {label(value)})" if value in self.special else label(value)
+
+    def share_of(self, value: float) -> float:
+        """Of the reference rows, those with this code, or with no value if it is NaN."""
+        return self.special_shares.get(value, 0.0) if value in self.special else self.missing_share
 
     @cached_property
     def spread(self) -> float:
@@ -57,11 +75,13 @@ class Interval:
         return self.legal(self.values[np.minimum(places, len(self.values) - 1)])
 
     def legal(self, values: Floats) -> Floats:
-        """The nearest legal values."""
-        return np.clip(np.round(values) if self.integer else values, self.min, self.max)
+        """The nearest legal values. A code is legal as it is."""
+        legal = np.clip(np.round(values) if self.integer else values, self.min, self.max)
+        return np.where(np.isnan(self.amounts(values)), values, legal) if self.special else legal
 
     def is_outside(self, values: Floats) -> Bools:
         """Which values lie beyond the reference range."""
+        values = self.amounts(values)
         return np.asarray((values < self.values[0]) | (values > self.values[-1]))
 
 
@@ -70,9 +90,13 @@ class Nominal:
     """An input with levels. One stored as dummy columns looks the same here."""
 
     name: str
-    levels: Objects  # the reference levels in sorted order, without missing
+    levels: Objects  # the reference levels in sorted or stated order, without missing
     shares: Floats  # of each level, among rows that have one
     missing_share: float
+    is_ordered: bool = False
+
+    def label(self, value: Any) -> str:
+        return label(value)
 
     @cached_property
     def _places(self) -> dict[Any, int]:

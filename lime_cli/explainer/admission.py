@@ -9,9 +9,10 @@ import pandas as pd
 
 from lime_cli import flags
 from lime_cli.analyses.base import Batch
+from lime_cli.data.inputs import Interval
 from lime_cli.data.profile import Profile
 from lime_cli.data.queries import Queries
-from lime_cli.rows import Bools, Floats, Objects
+from lime_cli.rows import Bools, Floats, Objects, Rows
 from lime_cli.spec.options import InputGroup
 
 
@@ -20,16 +21,25 @@ def admit(queries: Queries, profile: Profile) -> tuple[Batch, Objects]:
     frame, causes = queries.frame.copy() if profile.dummies else queries.frame, queries.problems.copy()
     for is_bad, cause in _faults(frame, profile):
         causes[is_bad & (causes == "")] = cause
-    batch = Batch.unscored(queries.ids, frame.fillna(profile.fills) if profile.fills else frame)
+    given = (
+        frame.drop(columns=[c.name for c in profile.rules.derived if c.name in frame])
+        if profile.rules.derived
+        else frame
+    )
+    batch = Batch.unscored(queries.ids, given.fillna(profile.fills) if profile.fills else given)
+    broken = {
+        c.text: rows[:, 0]
+        for c, rows in zip(profile.rules.constraints, profile.rules.broken(batch.rows), strict=True)
+    }
     unseen = {
         name: frame[name].isin(new).to_numpy()
         for name, new in profile.foreign_levels.items()
         if name in frame
     }
     imputed = {name: frame[name].isna().to_numpy() for name in profile.fills}
-    found = flags.UNSEEN.by_query(unseen, len(batch)), flags.IMPUTED.by_query(imputed, len(batch))
-    for query, (first, second) in enumerate(zip(*found, strict=True)):
-        batch.flags[query] = first + second
+    for flag, holds in ((flags.UNSEEN, unseen), (flags.IMPUTED, imputed), (flags.BREAKS, broken)):
+        for query, found in enumerate(flag.by_query(holds, len(batch)) if holds else ()):
+            batch.flags[query] += found
     return batch, causes
 
 
@@ -39,9 +49,18 @@ def _faults(frame: pd.DataFrame, profile: Profile) -> Iterator[tuple[Bools, str]
         levels, is_illegal = dummies.collapse(frame)
         frame[dummies.name] = pd.Series(levels, dtype=object)
         yield is_illegal, dummies.rule
-    for name, group in profile.groups.items():
-        if group.integer or group.min is not None or group.max is not None:
-            yield from _illegal_values(name, frame[name].to_numpy(), group)
+    for item in profile.inputs:
+        group = profile.groups[item.name]
+        if isinstance(item, Interval) and (group.integer or group.min is not None or group.max is not None):
+            yield from _illegal_values(item.name, item.amounts(frame[item.name].to_numpy()), group)
+    if stored := [column for column in profile.rules.derived if column.name in frame]:
+        values = profile.rules.values(Rows.from_frame(frame[sorted(profile.rules.sources)]).columns)
+        for column in stored:
+            is_stale = column.contradicts(values, frame[[column.name]].to_numpy())[:, 0]
+            yield (
+                is_stale,
+                f"the value of {column.name} is not {column.formula.text}; correct it, or drop the column",
+            )
     if profile.prediction:
         yield frame[profile.prediction].isna().to_numpy(), f"the score in {profile.prediction} is missing"
 

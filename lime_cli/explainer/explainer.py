@@ -146,15 +146,19 @@ class Explainer:
         self.outputs, self.targets, self.trial = trial.model.outputs, trial.targets, trial.row
         self.query_count = (queries.count if queries else 0) if is_run else _QUERIES_OF_A_SERVICE
         self.notes, self.segments = trial.notes, trial.sources.segments
-        self.context = Context(plan, self.profile, trial.model, self.targets)
-        self.analyses, self.model_analyses, self.portfolio  # noqa: B018 (they check the spec)
+        self.context = Context(plan, self.profile, trial.model, self.targets, self.trial)
+        with ThreadpoolController().limit(limits=1):
+            self.analyses, self.model_analyses, self.portfolio  # noqa: B018 (they check the spec)
+        self.notes += self.context.notes.values()
         self.segments.check(queries.chunks(_TABLE_ROWS) if queries else ())
         return queries
 
     @cached_property
     def context(self) -> Context:
         model = taking_rows(self.stored.load(), self.plan, self.images).respell(self.profile.arguments)
-        return Context(self.plan, self.profile, replace(model, outputs=self.outputs), self.targets)
+        return Context(
+            self.plan, self.profile, replace(model, outputs=self.outputs), self.targets, self.trial
+        )
 
     @cached_property
     def analyses(self) -> list[Analysis]:
@@ -198,7 +202,7 @@ class Explainer:
             elif self.trial is None or not context.inputs:
                 reason = "There are no table rows to check a faster path on."
             else:
-                check = self.profile.model_rows(typical_rows(context, self.trial))
+                check = self.profile.model_rows(self.profile.rules.enforce(typical_rows(context, self.trial)))
                 context.scorer, reason = choose_scorer(
                     context.model, context.outputs, check, self.rows_to_score
                 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from lime_cli.data.reference import column_names
@@ -13,6 +13,7 @@ from lime_cli.data.sources.table import column_hint
 from lime_cli.errors import DataError, ModelError, Problem, listing
 from lime_cli.models.base import Model
 from lime_cli.spec.base import matches
+from lime_cli.spec.formulas import Formula, parse
 from lime_cli.spec.options import InputGroup
 from lime_cli.spec.plan import RunPlan
 from lime_cli.spec.sources import QuerySource, Source
@@ -86,6 +87,18 @@ class Names:
         self.prediction = self._special(self.data, "data.prediction", options.prediction if options else None)
         self.freq = self._special(self.reference, "freq", spec.freq)
         self.weight = self._special(self.reference, "weight", spec.weight)
+        # By our name for each derived column, its key and its formula.
+        self.derived = {
+            self._use(name, [], f"derived.{name}"): (f"derived.{name}", parse(text))
+            for name, text in spec.derived.items()
+        }
+        self.operands: list[str] = []  # the columns that formulas read, other than derived ones
+        for place, (name, (key, formula)) in enumerate(self.derived.items()):
+            self.derived[name] = key, self._resolved(formula, key, list(self.derived)[:place])
+        self.constraints = [
+            self._resolved(parse(text, is_comparison=True), f"constraints.{place}", list(self.derived))
+            for place, text in enumerate(spec.constraints)
+        ]
         # The column of each input, dummies included, with the group that it was listed in.
         self.inputs = self._listed_inputs() if spec.input else self._default_inputs()
         # From the model's name for a column to ours; to None for one that it never reads and the data lacks.
@@ -131,6 +144,17 @@ class Names:
                 header.spellings[ours] = spelling
         return ours
 
+    def _resolved(self, formula: Formula, key: str, computed: list[str]) -> Formula:
+        """With our names for its columns."""
+        names = []
+        for written in formula.names:
+            if (name := next(iter(matches(written, self.derived)), None)) is None:
+                self.operands.append(name := self._use(written, self.headers, key))
+            elif name not in computed:
+                raise self.plan.refuse(key, f"{written} is used before it is derived; put its formula first")
+            names.append(name)
+        return replace(formula, names=tuple(names))
+
     def _listed_inputs(self) -> dict[str, InputGroup]:
         pairs = [
             (self._use(name, self.headers, f"input.{position}.variables.{place}"), group)
@@ -141,6 +165,10 @@ class Names:
             group.one_hot for group in self.plan.spec.input if group.one_hot
         ]
         for name, count in Counter(names).items():
+            if name in self.derived:
+                raise self.plan.refuse(
+                    "input", f"{name} is derived, so its effect goes to its sources; list those instead"
+                )
             if count > 1:
                 raise self.plan.refuse("input", f"{name} is listed twice in input; keep one")
         return dict(pairs)
@@ -161,7 +189,13 @@ class Names:
         if not names:
             raise DataError("The queries and the reference data have no column in common; check both files")
         why = "the model needs a column, but "
-        return {self._use(name, self.headers, "model", why): InputGroup(variables=[name]) for name in names}
+        used = [
+            self._use(name, self.headers, "model", why) for name in names if not matches(name, self.derived)
+        ]
+        used += [
+            name for _, formula in self.derived.values() for name in formula.names if name in self.operands
+        ]
+        return {name: InputGroup(variables=[name]) for name in used}
 
     def _arguments(self) -> dict[str, str | None]:
         model, scored = (
@@ -173,12 +207,21 @@ class Names:
                 name: None
                 if name in model.unused
                 and not (self.data and all(header.find(name) for header in self.headers))
-                else self._use(name, scored, "model", "the model needs a column, but ")
+                else self._use(
+                    name,
+                    [] if matches(name, self.derived) else scored,
+                    "model",
+                    "the model needs a column, but ",
+                )
                 for name in self._taken
             }
         if model.is_function:
-            return (
-                {name: self._use(name, [], "model") for name in self.headers[0].names} if self.headers else {}
+            given = self.headers[0].names if self.headers else []
+            names = [*given, *(name for name in self.derived if not matches(name, given))]
+            return {name: self._use(name, [], "model") for name in names}
+        if self.derived:
+            raise self.plan.refuse(
+                "derived", "the model has no column names, so list them in order in model.columns"
             )
         if model.width != len(self.inputs):
             raise ModelError(

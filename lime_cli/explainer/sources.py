@@ -16,6 +16,7 @@ from lime_cli.data.profile import Profile, profile, row_weights
 from lime_cli.data.queries import QueryFile, open_queries
 from lime_cli.data.reference import read_reference
 from lime_cli.errors import DataError, listing
+from lime_cli.explainer.formulas import fit_rules
 from lime_cli.explainer.names import Names
 from lime_cli.explainer.training import check_against_training
 from lime_cli.rows import Floats, Objects
@@ -50,7 +51,11 @@ class Sources:
         self.model = replace(names.model, dtypes=dtypes)
 
     def _columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.names.inputs, *filter(None, self.names.arguments.values())]))
+        return list(
+            dict.fromkeys(
+                [*self.names.inputs, *filter(None, self.names.arguments.values()), *self.names.operands]
+            )
+        )
 
     def _known_levels(self, name: str) -> tuple[Any, ...] | None:
         levels = self.names.model.levels
@@ -62,16 +67,23 @@ class Sources:
     def _need(self, name: str) -> Need:
         group, known = self.names.inputs.get(name), self._known_levels(name)
         level = group and ("nominal" if group.one_hot else group.level)
+        if name in self.names.operands or name in self.names.derived:
+            if level not in (None, "interval") or known is not None:
+                key = "derived" if self.names.derived else "constraints"
+                raise self.names.plan.refuse(key, f"{name} has levels, and a formula takes only amounts")
+            return Need("number")
         if level in ("text", "image") or (name == self.names.id and not group and known is None):
             return Need("text")
-        if group and (level == "interval" or group.integer or (group.min, group.max) != (None, None)):
+        if group and (
+            level == "interval" or group.integer or group.special or (group.min, group.max) != (None, None)
+        ):
             if known is not None and not (group.integer and all(isinstance(v, int | float) for v in known)):
                 message = (
                     f"the model takes {name} as levels, so it cannot be an interval input; set level: nominal"
                 )
                 raise self.names.plan.refuse(f"input.{self.spec.input.index(group)}", message)
             return Need("number")
-        if level == "nominal" or known is not None:
+        if level in ("nominal", "ordinal") or known is not None:
             return Need("level", known or ())
         model = self.names.model
         may_be_ignored = model.is_function or name in map(self.names.arguments.get, model.unused)
@@ -103,7 +115,7 @@ class Sources:
         self.needs |= {self.names.prediction: Need("number")} if self.names.prediction else {}
         if self.names.source is None or self.names.data is None:
             return None
-        needs = self.needs
+        needs = {name: need for name, need in self.needs.items() if name in self.names.data.spellings}
         ours = {self.names.data.spellings[name]: name for name in needs}
         queries = open_queries(
             self.names.source, {theirs: needs[n] for theirs, n in ours.items()}, list(needs)
@@ -131,14 +143,16 @@ class Sources:
         intervals = [item for item in inputs if isinstance(item, Interval)]
         mean_weights = weights if self.spec.impute == "weightedMean" else frequencies
         imputed = intervals if self.spec.impute != "none" else []
+        rules = fit_rules(self.names, frame, inputs)
+        frame = frame.drop(columns=[name for name in self.names.derived if name in frame])
+        unread = [name for name, need in self.needs.items() if need.lenient or name == self.names.id]
         return Profile(
             arguments=self.names.arguments,
             needs=self.needs,
-            optional=frozenset(
-                name for name, need in self.needs.items() if need.lenient or name == self.names.id
-            ).difference(self.names.by)
-            if self.names.model.is_function
-            else frozenset(),
+            optional=frozenset(unread * self.names.model.is_function)
+            .difference(self.names.by)
+            .union(self.names.derived),
+            rules=rules,
             twins=self.names.twins,
             groups=groups,
             dummies=dummies,
@@ -194,7 +208,7 @@ class Sources:
 
 
 def _mean(interval: Interval, values: Floats, weights: Floats) -> float:
-    is_present = np.isfinite(values)
+    is_present = np.isfinite(interval.amounts(values))
     return float(
         interval.legal(np.average(values[is_present], weights=weights[is_present], keepdims=True))[0]
     )

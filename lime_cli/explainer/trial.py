@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
@@ -20,6 +20,7 @@ from lime_cli.explainer.admission import admit
 from lime_cli.explainer.names import Names
 from lime_cli.explainer.sources import Sources
 from lime_cli.explainer.steadiness import find_unsteadiness
+from lime_cli.explainer.unread import without_unread_inputs
 from lime_cli.models.base import Model
 from lime_cli.models.foreign import cause, for_logs, recorded_warnings
 from lime_cli.models.masking import mask, values_of
@@ -88,7 +89,9 @@ def _column_notes(names: Names) -> Iterator[str]:
         return
     if (model.width or 0) > 1 and not names.plan.spec.model.columns:
         yield f"The model has no column names, so it gets the inputs in this order: {listing(names.inputs)}."
-    used = {ours for theirs, ours in names.arguments.items() if theirs not in model.unused}
+    used = {ours for theirs, ours in names.arguments.items() if theirs not in model.unused} | {
+        *names.operands
+    }
     if idle := [name for name in names.inputs if name not in used]:
         yield f"The model does not take {listing(idle)}, which therefore can have no effect."
 
@@ -106,7 +109,7 @@ def _try(sources: Sources) -> Trial:
     for row in _candidates(sources):
         try:
             tried = find_outputs(model, sources.profile.model_rows(row.rows))
-            _scores(tried, sources)(row.rows)
+            _context(tried, sources).outputs_of(row.rows)
             return Trial(sources, tried, row.rows)
         except (ModelError, DataError) as error:
             error.args = (for_logs(str(error)),)
@@ -119,13 +122,13 @@ def _try(sources: Sources) -> Trial:
     return Trial(sources, model, None)
 
 
-def _scores(model: Model, sources: Sources) -> Callable[[Rows], Floats]:
-    return Context(sources.names.plan, sources.profile, model, dict(enumerate(model.outputs))).outputs_of
+def _context(model: Model, sources: Sources) -> Context:
+    return Context(sources.names.plan, sources.profile, model, dict(enumerate(model.outputs)))
 
 
 def _examined(trial: Trial) -> Trial:
     """The trial with notes on how the model behaves on a sample. It stops a model that is not steady."""
-    model, score = trial.model, _scores(trial.model, trial.sources)
+    model, score = trial.model, _context(trial.model, trial.sources).outputs_of
     for rows in _samples(trial.sources, trial.row) if trial.row else ():
         try:
             with recorded_warnings() as caught:
@@ -139,6 +142,12 @@ def _examined(trial: Trial) -> Trial:
             for warning in caught
         ]
         notes = [f"The model warns: {text}" for text in dict.fromkeys(said)][:_MOST_WARNINGS]
+        if (
+            model.is_function
+            and not (names := trial.sources.names).plan.spec.input
+            and not names.plan.spec.model.columns
+        ):
+            trial.sources.profile = without_unread_inputs(_context(model, trial.sources), rows)
         return replace(trial, findings=(*notes, *[_ONLY_LABELS] * _gives_labels(model, scores)))
     return trial
 
@@ -171,12 +180,19 @@ def _with_reference_inputs(own: pd.DataFrame, profile: Profile) -> pd.DataFrame:
         values = reference[item.name].to_numpy()
         values = item.legal(values) if isinstance(item, Interval) else values
         columns[item.name] = np.where(pd.isna(values), columns[item.name], values)
-    return frame_of(columns, count)
+    varied = frame_of(columns, count)
+    return (
+        varied[~profile.rules.is_impossible(Rows.from_frame(varied))[:, 0]]
+        if profile.rules.constraints
+        else varied
+    )
 
 
 def _check_hashed(sources: Sources) -> None:
     model, profile = sources.model, sources.profile
-    if model.hashed and set(profile.reference).issuperset(filter(None, profile.arguments.values())):
+    if model.hashed and {*profile.reference, *sources.names.derived}.issuperset(
+        filter(None, profile.arguments.values())
+    ):
         complete = profile.reference.dropna()
         sample = complete.iloc[:: max(len(complete) // 5000, 1)]
         if len(sample):
@@ -189,7 +205,9 @@ def _candidates(sources: Sources) -> Iterator[Batch]:
     if sources.queries and (first := next(sources.queries.chunks(_TRIAL_ROWS), None)):
         batch, causes = admit(first, profile)
         yield from (batch.take(np.array([query])) for query in np.flatnonzero(causes == ""))
-    stored = {column for dummies in profile.dummies for column in dummies.columns}.union(reference)
+    stored = {column for dummies in profile.dummies for column in dummies.columns}.union(
+        reference, sources.names.derived
+    )
     if sources.names.model.is_function or stored.issuperset(filter(None, profile.arguments.values())):
         complete_first = reference.isna().sum(axis=1).to_numpy().argsort(kind="stable")
         for row in complete_first[:_TRIAL_ROWS]:

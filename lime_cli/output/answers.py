@@ -69,7 +69,7 @@ def for_query(
     tables: Mapping[str, pd.DataFrame], rows: Callable[[str], pd.DataFrame], case: str
 ) -> Iterator[str]:
     """The reasons and the goal of one query and target, whose part of each table `rows` gives."""
-    if REASON_GAPS.name in tables:
+    if REASON_GAPS.name in tables and len(rows(REASON_GAPS.name)):
         yield from _reasons(f"{REASONS.title}: {case}", rows(REASONS.name), rows(REASON_GAPS.name).iloc[0])
     if SUGGESTIONS.name in tables:
         yield _goal(f"{SUGGESTIONS.title}: {case}", rows(SUGGESTIONS.name))
@@ -81,9 +81,9 @@ def _reasons(title: str, reasons: pd.DataFrame, gap: pd.Series) -> Iterator[str]
     summary = f"The score of {score} is {size} {side} the baseline of {baseline}."
     if len(reasons):
         yield headed(title, reasons[["Rank", "Variable", "Effect", "StdErr", "Text"]])
-        yield summary
+        yield paragraph(f"{summary} {gap['Note']}")
     else:
-        yield f"{printable(title)}\n\n{summary} No input clearly pushes it {gap['Direction']}."
+        yield f"{printable(title)}\n\n{summary} {gap['Note']}"
     if doubts := flags.sentences(gap["Flags"]):
         yield bullets(doubts)
 

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lime_cli.data.special import find_codes
+
 # How often unrelated flags would be on together, for their never being so to prove that they are dummies.
 _EXPECTED_OVERLAPS = 20
 Group = dict[str, Any]
 
 
-def input_groups(frame: pd.DataFrame, nominal: Collection[str], in_order: bool) -> list[Group]:
+def input_groups(
+    frame: pd.DataFrame, nominal: Collection[str], codes: Mapping[str, list[float]], in_order: bool
+) -> list[Group]:
     """Columns that are treated alike share a group; `in_order`, only those that are neighbours."""
     settings = {name: {"level": "nominal"} if name in nominal else _settings(frame[name]) for name in frame}
+    for name in settings.keys() & codes.keys():
+        settings[name] |= {"special": [int(code) if code.is_integer() else code for code in codes[name]]}
     flags = [name for name in frame if _is_flag(frame[name]) and frame[name].notna().all()]
     for name, columns in _dummy_sets(frame[flags] == 1, 0):
         places = frame.columns.get_indexer(columns)
@@ -27,6 +33,18 @@ def input_groups(frame: pd.DataFrame, nominal: Collection[str], in_order: bool) 
     kinds = list(settings.values())
     names = list(settings) if in_order else sorted(settings, key=lambda name: kinds.index(settings[name]))
     return [{"variables": list(alike), **shared} for shared, alike in groupby(names, settings.__getitem__)]
+
+
+def special_codes(frame: pd.DataFrame, nominal: Collection[str]) -> dict[str, list[float]]:
+    numbers = {name: frame[name].to_numpy() for name in frame.select_dtypes(float) if name not in nominal}
+    counted = {
+        name: np.unique(values[np.isfinite(values)], return_counts=True) for name, values in numbers.items()
+    }
+    return {
+        name: codes
+        for name, (values, counts) in counted.items()
+        if (codes := find_codes(values, counts.astype(float)))
+    }
 
 
 def _settings(column: pd.Series) -> Group:

@@ -10,13 +10,14 @@ from typing import Any
 import pandas as pd
 
 from lime_cli.data.reference import column_names, read_reference
+from lime_cli.data.relations import find_relations
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.explainer.explainer import Explainer
 from lime_cli.models.loading import read_model
 from lime_cli.models.scorer import find_outputs
 from lime_cli.rows import Rows
 from lime_cli.scaffold.columns import in_likeliest_order, is_prose, needs_of, spellings, unnamed_columns
-from lime_cli.scaffold.groups import input_groups
+from lime_cli.scaffold.groups import input_groups, special_codes
 from lime_cli.scaffold.ids import find_id
 from lime_cli.spec.base import matches
 from lime_cli.spec.plan import RunPlan, make_plan
@@ -100,7 +101,12 @@ class _Proposal:
         if self.is_text:
             yield Entry("input", [{"variables": list(self.frame), "level": "text"}], "Words are explained.")
             return
-        yield self._inputs()
+        codes = special_codes(self.frame, [name for name, need in self.needs.items() if need.known])
+        is_named = self.model.width is None or "columns" in self.stated["model"]
+        derived = {c.name: c.formula.text for c in find_relations(self.frame, codes)} if is_named else {}
+        yield self._inputs(codes, list(derived))
+        if derived:
+            yield Entry("derived", derived, "These hold in every reference row, so they are recomputed.")
         yield Entry("reasons", {"count": 4}, "The inputs that push each score up most.", active=False)
         yield Entry("maxEffects", 5, "Keep only the inputs that matter most.", active=False)
 
@@ -138,19 +144,23 @@ class _Proposal:
         noun = "classes" if self.model.is_classifier else "outputs"
         return Entry("predictedTarget", chosen, f"One or more of the model's {noun}: {listing(outputs, 30)}.")
 
-    def _inputs(self) -> Entry:
+    def _inputs(self, codes: Mapping[str, list[float]], derived: list[str]) -> Entry:
         in_order = self.model.width is not None and "columns" not in self.stated["model"]
         held = [] if in_order else [name for name in self.frame if self._cannot_vary(name)]
         nominal = [name for name, need in self.needs.items() if need.known]
-        groups = input_groups(self.frame.drop(columns=held), nominal, in_order)
+        groups = input_groups(self.frame.drop(columns=[*held, *derived]), nominal, codes, in_order)
         lines = ["The inputs to explain. Numbers that stand for categories need `level: nominal`."]
+        if codes:
+            lines.append(
+                "`special` lists codes that are no amounts. Give labels, as in {-9: No file}, or [] for none."
+            )
         if held:
             lines.append(f"Left out, so that they keep the query's values: {listing(held)}.")
         if in_order:
             lines.append(
                 "CHECK THE ORDER: the model names no columns, so it gets them as they are listed here."
             )
-        is_needed = self.model.columns is None or held or any("oneHot" in group for group in groups)
+        is_needed = self.model.columns is None or held or codes or any("oneHot" in group for group in groups)
         return Entry("input", groups, "\n".join(lines), active=bool(is_needed))
 
     def _cannot_vary(self, name: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from lime_cli.spec import limits
+from lime_cli.spec.effects import Reasons
 from lime_cli.spec.gates import Gates
 from lime_cli.spec.options import InputGroup, Spec
 
@@ -38,7 +39,7 @@ def _reads(*keys: str) -> Callable[[Check], Check]:
 def _idle(spec: Spec, fields: str, why: str) -> Faults:
     """Refuse those of the fields that are not at their default."""
     for name in fields.split():
-        if getattr(spec, name) not in (None, _DEFAULTS[name]):
+        if getattr(spec, name) not in (None, _DEFAULTS[name], [], {}):
             key = str(Spec.model_fields[name].alias)
             yield key, f"{key} has no effect {why}; remove it"
 
@@ -48,7 +49,9 @@ def _something_to_explain(spec: Spec) -> Faults:
     if spec.data is None and not spec.examines_model:
         yield "data", "data is required: the file that holds the rows to explain"
     elif spec.data is None:
-        yield from _idle(spec, f"{_OF_THE_SURROGATE} surrogate impute what_if reasons", "without data")
+        yield from _idle(
+            spec, f"{_OF_THE_SURROGATE} surrogate impute decision what_if reasons", "without data"
+        )
         if spec.by:
             yield "by", "by has no effect without data; remove it"
         if spec.gates.model_copy(update={"monotonic": {}}).model_dump() != Gates().model_dump():
@@ -81,7 +84,9 @@ def _text_and_images(spec: Spec) -> Faults:
     if sum(len(group.variables) for group in spec.input) > 1:
         yield "input", f"a {spec.kind} input must be the only input; other columns keep the query's values"
     fields = "reference_data mixed_distance_weight include_missing impute freq weight representation"
-    yield from _idle(spec, f"{fields} partial_dependence what_if reasons", f"on {spec.kind}")
+    yield from _idle(
+        spec, f"{fields} partial_dependence what_if reasons decision derived constraints", f"on {spec.kind}"
+    )
     for gate, is_set in {"maxPSI": spec.gates.max_psi is not None, "monotonic": spec.gates.monotonic}.items():
         if is_set:
             yield f"gates.{gate}", f"{gate} has no effect on {spec.kind}; remove it"
@@ -102,7 +107,7 @@ def _options_for_levels(spec: Spec) -> Faults:
     levels = {"nominal" if group.one_hot else group.level for group in spec.input}
     if levels == {"interval"}:
         yield from _idle(spec, "include_missing", "without a nominal input")
-    if levels == {"nominal"}:
+    if levels and levels <= {"nominal", "ordinal"}:
         yield from _idle(spec, "impute representation", "without an interval input")
 
 
@@ -127,9 +132,13 @@ def _group(group: InputGroup) -> Faults:
     if group.one_hot and group.level not in (None, "nominal"):
         yield "oneHot", "oneHot makes a nominal input; set level: nominal"
     if group.level not in (None, "interval") or group.one_hot:
-        for key in ("min", "max", "integer"):
+        for key in ("min", "max", "integer", "special"):
             if getattr(group, key) is not InputGroup.model_fields[key].default:
                 yield key, f"{key} has an effect only on interval inputs; remove it"
+    if group.levels and group.level != "ordinal":
+        yield "levels", "levels has an effect only with level: ordinal; set that"
+    if len(set(group.levels)) < len(group.levels):
+        yield "levels", "levels lists a level twice; give each once, in order"
     if "image" in group.model_fields_set and group.level != "image":
         yield "image", "image has an effect only with level: image; remove it"
     if isinstance(group.min, float) and isinstance(group.max, float) and group.min > group.max:
@@ -177,7 +186,22 @@ def _one_score(spec: Spec) -> Faults:
         if spec.what_if and spec.what_if.goal:
             yield "whatIf.goal", "a goal is for one score; name one predictedTarget"
         if spec.reasons and spec.reasons.baseline != "reference":
-            yield "reasons.baseline", "a cutoff is for one score; name one predictedTarget"
+            yield "reasons.baseline", "this baseline is for one score; name one predictedTarget"
+        if spec.decision:
+            yield "decision", "a decision is about one score; name one predictedTarget"
+
+
+@_reads("decision", "reasons", "whatIf")
+def _decision(spec: Spec) -> Faults:
+    reasons, goal = spec.reasons or Reasons(), spec.what_if and spec.what_if.goal
+    if spec.decision:
+        if reasons.direction not in (None, spec.decision.direction):
+            yield "reasons.direction", "direction contradicts decision, which says it already; remove it"
+        return
+    if goal and (goal == "decision" or goal.side is None):
+        yield "whatIf.goal", "give either below or above, as in {below: 0.2}, or add decision"
+    if reasons.baseline == "cutoff" or getattr(reasons.baseline, "cutoff", 0) is None:
+        yield "reasons.baseline", "give the cutoff, as in {cutoff: 0.2}, or add decision"
 
 
 @_reads("model")

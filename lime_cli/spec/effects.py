@@ -1,8 +1,8 @@
-"""Options for partial dependence, what-if curves and reasons."""
+"""Options for the decision, partial dependence, what-if curves and reasons."""
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -13,6 +13,32 @@ Direction = Literal["up", "down"]
 Points = Annotated[int, Field(ge=2, le=limits.GRID_POINTS)]
 Pair = Annotated[list[Name], Field(min_length=2, max_length=2)]
 Values = Annotated[Some[Name], Field(min_length=1, max_length=limits.GRID_POINTS)]
+
+
+class Decision(Section):
+    """Which side of which score is adverse, in the model's own output whatever `scale` is."""
+
+    adverse_above: float | None = None
+    """A score above this is adverse."""
+    adverse_below: float | None = None
+    """A score below this is adverse."""
+
+    @model_validator(mode="after")
+    def _has_one_side(self) -> Decision:
+        if (self.adverse_above is None) == (self.adverse_below is None):
+            raise ValueError("give either adverseAbove or adverseBelow, as in {adverseAbove: 0.2}")
+        return self
+
+    @property
+    def direction(self) -> Direction:
+        return "down" if self.adverse_above is None else "up"
+
+    @property
+    def cutoff(self) -> float:
+        return self.adverse_above or self.adverse_below or 0.0
+
+    def is_adverse(self, outputs: Any) -> Any:
+        return outputs > self.cutoff if self.direction == "up" else outputs < self.cutoff
 
 
 class PartialDependence(Section):
@@ -35,7 +61,7 @@ class PartialDependence(Section):
 
 
 class Goal(Section):
-    """The score to reach, on the spec's scale."""
+    """The score to reach, on the spec's scale. Without one, the good side of `decision`."""
 
     below: float | None = None
     """The score must be lower than this."""
@@ -44,17 +70,17 @@ class Goal(Section):
 
     @model_validator(mode="after")
     def _has_one_side(self) -> Goal:
-        if (self.below is None) == (self.above is None):
+        if self.below is not None and self.above is not None:
             raise ValueError("give either below or above, as in {below: 0.2}")
         return self
 
     @property
-    def side(self) -> str:
-        return "above" if self.below is None else "below"
+    def side(self) -> str | None:
+        return next((side for side in ("below", "above") if getattr(self, side) is not None), None)
 
     @property
-    def value(self) -> float:
-        return float(getattr(self, self.side))
+    def value(self) -> float | None:
+        return self.above if self.below is None else self.below
 
 
 class WhatIf(Section):
@@ -64,10 +90,10 @@ class WhatIf(Section):
     """The inputs to vary. Required with a goal; otherwise by default every input."""
     n_bins: Points = 50
     """The most values or levels on a curve, apart from the query's own."""
-    goal: Goal | None = None
-    """Suggest the smallest change that takes a query's score there."""
+    goal: Goal | Literal["decision"] | None = None
+    """Suggest the smallest change that takes a query's score there, or to the good side of the `decision`."""
     direction: dict[Name, Direction] = Field(default_factory=dict)
-    """For an interval input that can move only one way to reach the goal, `up` or `down`."""
+    """For an interval or ordinal input that can move only one way to reach the goal, `up` or `down`."""
 
     @model_validator(mode="after")
     def _fits_the_goal(self) -> WhatIf:
@@ -83,8 +109,8 @@ class WhatIf(Section):
 class Cutoff(Section):
     """The reference rows whose scores lie nearest to a cut-off."""
 
-    cutoff: float
-    """The score that divides accepted from declined, on the spec's scale."""
+    cutoff: float | None = None
+    """The score that divides accepted from declined, on the spec's scale. By default that of `decision`."""
     share: Annotated[float, Field(gt=0, le=1)] = 0.05
     """The share of the reference rows to use."""
 
@@ -97,7 +123,9 @@ class Wording(Section):
     text: Name | None = None
     """The wording when the query has a value."""
     missing: Name | None = None
-    """The wording when the query's value is missing; for a group, when all of its values are."""
+    """The wording when the value is missing or a code; in a group, that of the member that drives it."""
+    code: Name | None = None
+    """The reason code for a letter. By default the name."""
 
 
 class Reasons(Section):
@@ -105,15 +133,20 @@ class Reasons(Section):
 
     count: Annotated[int, Field(ge=1, le=limits.TERMS)] = 4
     """The most reasons for a query."""
-    direction: Direction = "up"
-    """Which way of moving the score is adverse."""
-    baseline: Literal["reference"] | Cutoff = "reference"
-    """What a query is compared with: all reference rows, or those near a cut-off."""
+    direction: Direction | None = None
+    """Which way of moving the score is adverse. By default as `decision` says, or `up` for a probability."""
+    baseline: Literal["reference", "cutoff", "best"] | Cutoff = "reference"
+    """What a query is compared with: all reference rows, those near a cut-off, or each input's best value."""
     groups: dict[Name, Annotated[Some[Name], Field(min_length=1)]] = Field(default_factory=dict)
     """For each name, the inputs that count as one reason."""
     text: dict[Name, Wording] = Field(default_factory=dict)
-    """The wording for each input or group."""
+    """The wording for each input or group. That of a group's member is used when it drives the group."""
     min_share: Share = 0.01
     """The least that a reason must weigh, as a share of the sizes of all the query's effects."""
     orderings: Annotated[int, Field(ge=64, le=limits.ORDERINGS)] | None = None
     """How many orderings to sample for each query. By default more while its ranks are in doubt."""
+
+    @property
+    def sign(self) -> int:
+        """Times an effect, how adverse it is."""
+        return -1 if self.direction == "down" else 1

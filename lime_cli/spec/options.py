@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from lime_cli.spec import limits
 from lime_cli.spec.base import Name, Section, Some
-from lime_cli.spec.effects import PartialDependence, Reasons, WhatIf
+from lime_cli.spec.effects import Decision, PartialDependence, Reasons, WhatIf
+from lime_cli.spec.formulas import parse
 from lime_cli.spec.gates import Gates
 from lime_cli.spec.model import ModelSource
 from lime_cli.spec.outputs import Output
@@ -17,6 +18,8 @@ from lime_cli.spec.sources import QuerySource, Source
 
 Width = Annotated[float, Field(ge=1e-6, le=1e6)]
 Bound = float | Literal["reference"]
+Arithmetic = Annotated[Name, AfterValidator(lambda text: parse(text).text)]
+Comparison = Annotated[Name, AfterValidator(lambda text: parse(text, is_comparison=True).text)]
 
 
 class InputGroup(Section):
@@ -26,8 +29,12 @@ class InputGroup(Section):
 
     variables: Some[Name] = Field(min_length=1)
     """The columns."""
-    level: Literal["interval", "nominal", "text", "image"] | None = None
+    level: Literal["interval", "nominal", "ordinal", "text", "image"] | None = None
     """How the values vary. By default numbers are interval and the rest nominal."""
+    levels: Some[Name] = Field(default_factory=list)
+    """The levels of an ordinal input, in their order. Numbers need no list."""
+    special: dict[float, Name] | Some[float] | None = None
+    """Codes that are not amounts: a list, or a mapping to labels. By default they are found; `[]` is none."""
     min: Bound | None = None
     """The lowest value to generate: a number, or `reference`, the default unless a width is stated."""
     max: Bound | None = None
@@ -62,6 +69,12 @@ class Spec(Section):
     """Class labels or their SAS names (`P_BAD1`), required for a classifier; else names of outputs."""
     input: Some[InputGroup] = Field(default_factory=list)
     """The inputs to explain. By default the model's columns: numbers interval, the rest nominal."""
+    derived: dict[Name, Arithmetic] = Field(default_factory=dict)
+    """Columns that are computed from others in every row, as in `{LTV: LOAN / VALUE}`."""
+    constraints: Some[Comparison] = Field(default_factory=list, max_length=limits.CONSTRAINTS)
+    """Comparisons that every row must meet, as in `[BALANCE <= LIMIT]`."""
+    decision: Decision | None = None
+    """Which side of which score is adverse. Those queries get reasons and a notice."""
     surrogate: bool = True
     """Whether to fit LIME's surrogate. `false` runs only the other analyses."""
     sample_size: Annotated[int, Field(ge=10, le=limits.SAMPLE_SIZE)] = 5000

@@ -11,6 +11,10 @@ def normal(names, count=400, seed=0):
 def run(model, reference, queries=None, **keys):
     """A run in this process, with as little LIME as it takes."""
     spec = {"model": model, "referenceData": reference, "nThreads": 1, **keys}
+    if callable(model) and not {"weight", "freq"} & set(keys):
+        spec.setdefault("input", list(reference))
+    if "reasons" in keys:
+        spec["reasons"] = {"direction": "up"} | keys["reasons"]
     if queries is not None:
         spec |= {"data": pd.DataFrame(queries), "sampleSize": 50}
     return lime_cli.run(spec)

@@ -9,7 +9,7 @@ from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from lime_cli.analyses import background
+from lime_cli.analyses import context
 from lime_cli.errors import ModelError, SpecError
 from lime_cli.output import answers
 from tests.analyses.support import dependence, normal, refusing_missing, run
@@ -64,7 +64,7 @@ def test_the_uniform_grid_is_that_of_sas(real_data):
 
 def test_the_standard_error_is_that_of_a_mean_in_blocks_of_any_size(monkeypatch):
     rows = normal("ab", 100)
-    monkeypatch.setattr(background, "ROWS_PER_CALL", 14)
+    monkeypatch.setattr(context, "_ROWS_PER_CALL", 14)
     result = dependence(lambda r: 1e6 + r.a * r.b, rows, variables="a", grid={"a": [1, 3]})
     np.testing.assert_allclose(result["partial_dependence"].StdErr, rows.b.sem() * np.array([1, 3]))
     np.testing.assert_allclose(result["ice_curves"].Prediction[::2], 1e6 + rows.b)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from lime_cli.analyses import background
+from lime_cli.analyses import context
 from lime_cli.errors import LimeError, SpecError
 from lime_cli.output.console import explanations
 from tests.analyses.support import normal, refusing_missing, run
@@ -136,7 +136,7 @@ def test_an_answer_depends_on_no_other_query_and_on_no_block_size(monkeypatch):
     together = explain(tangled, reference, queries)
     counts = together["reason_gaps"].Orderings
     assert counts.nunique() > 1
-    monkeypatch.setattr(background, "ROWS_PER_CALL", 1500)
+    monkeypatch.setattr(context, "_ROWS_PER_CALL", 1500)
     for query in (counts.argmin(), counts.argmax()):
         alone = explain(tangled, reference, queries[query : query + 1])["reason_effects"]
         among = together["reason_effects"][4 * query : 4 * query + 4]
@@ -220,7 +220,7 @@ def test_a_few_reference_rows_that_cannot_be_scored_are_left_out_and_many_stop_t
 def test_a_constant_model_gives_no_reason():
     result = explain(lambda r: np.full(len(r), 0.1), normal("ab"), {"a": [1.0], "b": 1.0})
     assert result["reasons"].empty
-    assert "No input clearly pushes it up." in explanations(result)
+    assert "No input pushes the score up." in explanations(result)
 
 
 @pytest.mark.parametrize(
@@ -229,7 +229,6 @@ def test_a_constant_model_gives_no_reason():
         ({"groups": {"g": ["a", "x"]}}, "x is not the name of one input"),
         ({"groups": {"g": "a", "h": "A"}}, "listed twice"),
         ({"groups": {"b": "a"}}, "name of an input outside the group"),
-        ({"groups": {"g": "a"}, "text": {"a": "High"}}, "part of the group g"),
         ({"text": {"x": "High"}}, "x is not the name of one input or group"),
         ({"baseline": {"cutoff": 600}}, "choose a cutoff in that range"),
     ],

@@ -11,7 +11,6 @@ import warnings
 import joblib
 import numpy as np
 import pandas as pd
-from lime_cli.job import open_job
 from sklearn.inspection import partial_dependence
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
@@ -19,7 +18,6 @@ from threadpoolctl import threadpool_limits
 import lime_cli
 from lime_cli.analyses.background import across, mix
 from lime_cli.rows import Rows
-from lime_cli.spec.plan import make_plan
 from tests.benchmarks.models import MODELS, load, model_path
 
 BACKGROUND_ROWS = 100  # shap's default
@@ -107,7 +105,7 @@ def shap_values(pipeline, background, queries):
 
 def enumerated(model, background, queries):
     """Exact Shapley values, from the mean score of every subset of the inputs."""
-    setting = open_job(make_plan(spec(model, background, data=queries, sampleSize=100_000))).job.setting
+    setting = lime_cli.Explainer(spec(model, background)).context
     names, count = list(queries), len(background)
     reference, own = (
         Rows.from_frame(setting.reference),

@@ -158,7 +158,7 @@ def test_plan_fills_in_defaults_tries_the_model_and_writes_nothing(project):
     for expected in (
         "seed: 1",
         "sampling: sobol",
-        "exponentialKernel: 1.06",
+        "exponentialKernel: auto",
         "nominal",
         "Trial",
         "Estimated time",

@@ -84,7 +84,7 @@ def test_a_file_without_rows_gives_empty_tables(project):
     project.data = project.data[:0]
     project.save()
     assert project.run("output.format=both", "gates.minRSquare=0.5", "gates.minRows=0").exit_code == 0
-    assert len(pd.read_parquet(project.out / "explainer_fidelity.parquet").columns) == 10
+    assert len(pd.read_parquet(project.out / "explainer_fidelity.parquet").columns) == 11
     assert FinishedRun(project.out).table("summary").empty
 
 
@@ -94,7 +94,7 @@ def test_a_changed_unfinished_or_later_folder_is_refused(project):
         file.write("\n")
     with pytest.raises(OutputError, match="has changed"):
         FinishedRun(project.out).table("explainer_fidelity")
-    for change, message in [({"files": {"../spec.yaml": {}}}, "damaged"), ({"formatVersion": 2}, "upgrade")]:
+    for change, message in [({"files": {"../spec.yaml": {}}}, "damaged"), ({"formatVersion": 3}, "upgrade")]:
         (project.out / "run.json").write_text(json.dumps(project.record | change))
         with pytest.raises(OutputError, match=message):
             FinishedRun(project.out)

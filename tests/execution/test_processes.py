@@ -110,7 +110,7 @@ def test_a_dead_worker_is_replaced_and_none_outlives_its_parent(project, unbroke
     os.kill(first, signal.SIGKILL)
     second = until(lambda: next((pid for pid, _ in project.calls() if pid not in (parent.pid, first)), None))
     parent.kill()
-    assert "A worker process died (signal 9)" in parent.communicate()[1]
+    assert "A worker process died" in parent.communicate()[1]
     until(lambda: has_ended(second), 5)
     assert contents(project.out) == project.earlier
     project.run("nThreads=1")
@@ -152,11 +152,14 @@ def test_a_log_gets_plain_lines_with_the_time_left(project, monkeypatch):
 
 
 def test_a_terminal_gets_a_bar_and_a_closed_pipe_is_no_error(project):
+    import termios
+
     screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
     process = project.start("nThreads=1", pause=0.01, stderr=terminal)
     process.stdout.close()
     assert process.wait() == 0
     drawn = os.read(screen, 100_000).decode()
     os.close(screen)
     os.close(terminal)
-    assert "\r[#" in drawn and " of 1,000 rows" in drawn and "error" not in drawn.lower()
+    assert "/1000 [" in drawn and " rows/s" in drawn and "error" not in drawn.lower()

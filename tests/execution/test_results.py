@@ -44,7 +44,9 @@ def test_a_query_with_several_targets_counts_once():
 
 def test_a_failed_gate_writes_everything_and_names_the_worst(project):
     junit = project.folder / "reports" / "gates.xml"
-    arguments = project.arguments("gates.maxPredictionError=0.1", "gates.maxRMSE=9", f"output.junit={junit}")
+    arguments = project.arguments(
+        "exponentialKernel=1.3", "gates.maxPredictionError=0.1", "gates.maxRMSE=9", f"output.junit={junit}"
+    )
     ran = invoke(*arguments, "--quiet")
     fidelity = pd.read_csv(project.out / "explainer_fidelity.csv", index_col="QueryID")
     gaps = (fidelity["ModelPrediction"] - fidelity["ExplainerPrediction"]).abs()

@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+from concurrent.futures import wait
 from importlib.util import find_spec
 
 import numpy as np
@@ -73,19 +74,19 @@ def in_workers(monkeypatch):
     """A worker starts after the first chunk, and is waited for. Gives the outcomes that came from it."""
     if (os.cpu_count() or 1) < 2:
         pytest.skip("needs two cores")
-    start, ask, replies = cores.Cores._start_workers, cores._Worker.ask, []
+    start, send, replies = cores.Cores._start, cores.Cores._send, []
 
     def start_and_wait(pool):
         start(pool)
-        replies[0].exception()
+        replies.extend(wait(pool._ready).done)
 
-    def ask_and_keep(worker, message):
-        replies.append(ask(worker, message))
+    def send_and_keep(pool, task):
+        replies.append(send(pool, task))
         return replies[-1]
 
     monkeypatch.setattr(cores, "_LONG_SECONDS", 0)
-    monkeypatch.setattr(cores.Cores, "_start_workers", start_and_wait)
-    monkeypatch.setattr(cores._Worker, "ask", ask_and_keep)
+    monkeypatch.setattr(cores.Cores, "_start", start_and_wait)
+    monkeypatch.setattr(cores.Cores, "_send", send_and_keep)
     return replies
 
 

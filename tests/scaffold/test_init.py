@@ -64,20 +64,25 @@ def predictions(tables):
     return tables["explainer_fidelity"]["ModelPrediction"].to_numpy()
 
 
-def test_levels_bounds_id_and_class_come_from_the_data(init):
+def test_the_spec_is_short_and_its_id_and_class_come_from_the_data(init):
     outcome = np.where(RISK > 1, "bad", "good")
     model = RandomForestClassifier(3, max_depth=3, random_state=0).fit(PEOPLE, outcome)
     spec, tables = init(model, PEOPLE.assign(outcome=outcome, customer_id=[f"{i:05}" for i in range(400)]))
-    assert settings(spec) == {
-        "income": {"level": "interval", "min": 0},
-        "change": {"level": "interval"},
-        "arrears": {"level": "interval", "min": 0, "integer": True},
-        "age": {"level": "interval", "min": "reference", "integer": True},
-        "owner": {"level": "nominal"},
-    }
+    assert list(spec) == ["model", "data", "referenceData", "predictedTarget"]
     assert spec["predictedTarget"] == "bad"
     assert list(tables["explainer_fidelity"]["QueryID"]) == ["00000", "00001", "00002"]
     np.testing.assert_allclose(predictions(tables), model.predict_proba(PEOPLE[:3])[:, 0])
+
+
+def test_special_codes_and_derived_columns_are_proposed(init):
+    frame = PEOPLE.assign(arrears=PEOPLE["arrears"].where(PEOPLE.index % 9 > 0, -999))
+    frame.insert(0, "income a year", (frame["income"] / frame["age"]).round(2))
+    spec, tables = init(RandomForestRegressor(3, max_depth=3, random_state=0).fit(frame, RISK), frame)
+    assert spec["derived"] == {"income a year": "income / age"}
+    assert {name: group["special"] for name, group in settings(spec).items() if "special" in group} == {
+        "arrears": [-999]
+    }
+    assert "income a year" not in set(tables["inputs"]["Variable"])
 
 
 def test_no_proposed_rule_rejects_a_given_query(init):
@@ -136,8 +141,8 @@ def test_behind_an_own_step_numbers_are_nominal_only_if_the_encoder_knows_them_a
     frame = PEOPLE.assign(arrears=PEOPLE["arrears"] * 10)
     encode = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["age", "arrears"]))
     model = make_pipeline(FunctionTransformer(band_ages), encode, LinearRegression()).fit(frame, RISK)
-    found = settings(init(model, frame)[0])
-    assert (found["arrears"]["level"], found["age"]["level"]) == ("nominal", "interval")
+    found = init(model, frame)[1]["inputs"].set_index("Variable")["Level"]
+    assert (found["arrears"], found["age"]) == ("nominal", "interval")
 
 
 def command(*arguments):
@@ -221,5 +226,4 @@ def test_stray_rows_cost_no_key_without_a_comment(tmp_path):
 
     text = propose([*(f"{n:04}" for n in range(20)), "Summe"])
     assert yaml.safe_load(text)["data"]["id"] == "Kunde"
-    assert "No `min: 0` for income" in text
     assert "column Kunde repeats" in propose(["0001"] * 21)

@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lime_cli.analyses.background import Sample, draw, mix, refused_when_missing, scores_where_possible
+from lime_cli.analyses.background import Sample, draw, mix
 from lime_cli.analyses.context import Context
+from lime_cli.analyses.shapley.best import best_row
 from lime_cli.data.inputs import Interval
 from lime_cli.errors import DataError, ModelError
 from lime_cli.rows import Codes, Column, Floats, Ints, Numbers, Rows
-from lime_cli.spec.effects import Cutoff
+from lime_cli.spec.effects import Cutoff, Reasons
 
 # Main effects are measured at some values of each input, on some rows. More inputs leave fewer draws to a
 # query, so they get more rows here, and fewer values.
@@ -25,28 +26,30 @@ _INPUTS_PER_CALL = 16
 class Baseline:
     """The legal reference rows that the model accepts. Columns that are not inputs are *held*."""
 
-    def __init__(self, context: Context, cutoff: Cutoff | None, query: Rows) -> None:
-        """Any query will do: it only lends the columns that the reference data lacks."""
-        self.context = context
-        self.refused = refused_when_missing(context, query)
-        self.sample = _usable(context, self.refused)
-        # (rows, targets), or None if the model needs a column that only the queries have.
-        self.scores: Floats | None = None
-        try:
-            scores = scores_where_possible(context, self.sample.rows)
-        except ModelError:
-            if cutoff or set(query.columns) <= set(context.reference):
-                raise
-        else:
-            kept = np.flatnonzero(~np.isnan(scores[:, 0]))
-            kept = (
-                kept[_near(context, cutoff, scores[kept, 0], self.sample.weights[kept])] if cutoff else kept
-            )
-            self.sample, self.scores = self.sample.take(kept), scores[kept]
-        if cutoff is None:
-            self.refused &= set(context.listed)
+    def __init__(self, context: Context, options: Reasons | None) -> None:
+        self.context, kind = context, options.baseline if options else "reference"
+        self.refused = context.acceptance.refused & (
+            set(context.listed if kind == "reference" else context.reference)
+        )
+        # The scores are (rows, targets), or None if the model needs a column that only the queries have.
+        self.sample, self.scores = _scored_rows(context)
+        if options and kind != "reference":
+            if self.scores is None:
+                raise DataError("The reference data lacks a column that the model needs")
+            if isinstance(kind, Cutoff):
+                near = _near(context, kind, self.scores[:, 0], self.sample.weights)
+                self.sample, self.scores = self.sample.take(near), self.scores[near]
+            else:
+                self.sample = best_row(context, self.sample, self.scores[:, 0], options.sign)
+                self.scores = context.predict(self.sample.rows)[:, 0]
         self.shares = self.sample.weights / self.sample.weights.sum()
         self.columns = {name: self.sample.rows.columns[name] for name in context.listed}
+        # The same without special codes, which count as missing wherever only the size of a value matters.
+        self.amounts = self.columns | {
+            item.name: Numbers(item.amounts(self.columns[item.name].cells))  # type: ignore[arg-type]
+            for item in context.inputs
+            if isinstance(item, Interval) and item.special
+        }
 
     def mean(self, values: Floats) -> Floats:
         """Over the rows, which lie along the first axis. One target's digits never depend on another's."""
@@ -84,11 +87,13 @@ class Baseline:
             by_level[grid] = curve
             effects = by_level[column.codes[:, 0]]
         else:
-            values, is_known = column.values[:, 0], ~np.isnan(grid)
-            effects = np.tile(curve[-1], (len(values), 1))  # that of a missing value, if there is any
-            for target in range(curve.shape[1] * bool(is_known.any())):
-                along = np.interp(values, grid[is_known], curve[is_known, target])
-                np.copyto(effects[:, target], along, where=~np.isnan(values))
+            values, amounts = column.values[:, 0], self.amounts[name].cells[:, 0]
+            is_amount = np.isin(grid, amounts)
+            effects = np.zeros((len(values), curve.shape[1]))
+            for target in range(curve.shape[1] * bool(is_amount.any())):
+                effects[:, target] = np.interp(amounts, grid[is_amount], curve[is_amount, target])
+            for code, effect in zip(grid[~is_amount], curve[~is_amount], strict=True):
+                effects[np.isnan(values) if np.isnan(code) else values == code] = effect
         return np.asarray(effects - self.mean(effects))
 
     @cached_property
@@ -97,7 +102,10 @@ class Baseline:
         if self.scores is None:
             return {}
         points = int(np.clip(_POINTS_IN_ALL // len(self.columns), *_GRID_POINTS))
-        grids = {name: _grid(column, self.shares, points) for name, column in self.columns.items()}
+        grids = {
+            name: _grid(column, self.amounts[name], self.shares, points)
+            for name, column in self.columns.items()
+        }
         count = int(np.clip(len(grids) // _INPUTS_PER_ANCHOR, *_ANCHORS))
         anchors = self.sample.rows.take(draw(self.shares, count, self.context.generator("anchors")))
         names = [item.name for item in self.context.inputs]
@@ -126,12 +134,12 @@ class Baseline:
             yield name, curve - curve[0]  # exactly 0 for an input without effect
 
 
-def _grid(column: Column, shares: Floats, points: int) -> np.ndarray:
-    """The commonest levels' codes; or numbers that occur, from the least to the most, and last any NaN."""
+def _grid(column: Column, amounts: Column, shares: Floats, points: int) -> np.ndarray:
+    """The commonest levels' codes; or numbers that occur, from the least to the most, then codes and NaN."""
     if isinstance(column, Codes):
         masses = np.bincount(column.codes[:, 0], shares)
         return np.argsort(-masses, kind="stable")[: min(points, np.count_nonzero(masses))]
-    is_known = ~np.isnan(column.values[:, 0])
+    is_known = ~np.isnan(amounts.cells[:, 0])
     grid, places = np.unique(column.values[is_known, 0], return_inverse=True)
     if len(grid) > points:
         # Half of the way along the grid is measured in rows, and half in the input's own unit.
@@ -139,31 +147,29 @@ def _grid(column: Column, shares: Floats, points: int) -> np.ndarray:
         way = (masses.cumsum() - masses / 2) / masses.sum() + (grid - grid[0]) / (grid[-1] - grid[0])
         marks = np.linspace(way[0], way[-1], points)
         grid = np.unique(grid[np.interp(marks, way, np.arange(len(grid))).round().astype(int)])
-    return grid if is_known.all() else np.append(grid, np.nan)
+    return np.append(grid, np.unique(column.values[~is_known, 0]))
 
 
-def _usable(context: Context, refused: frozenset[str]) -> Sample:
-    """The rows within the stated bounds that lack nothing the model needs. If there is none, all, mended."""
-    frame = context.reference
-    mended = {
-        item.name: item.legal(frame[item.name].to_numpy())
-        for item in context.inputs
-        if isinstance(item, Interval) and (item.integer or np.isfinite([item.min, item.max]).any())
-    }
-    is_usable = frame[sorted(refused)].notna().all(axis=1).to_numpy(copy=True)
-    for name, values in mended.items():
-        is_usable &= np.isnan(values) | (values == frame[name].to_numpy())
-    if is_usable.any():
-        return Sample(frame, context.frequencies, context.weights).take(np.flatnonzero(is_usable))
-    frame = frame.assign(**mended)
-    filled: dict[str, pd.Series] = {name: frame[name].ffill().bfill() for name in refused}
-    if any(values.isna().any() for values in filled.values()):
-        raise DataError("The reference data has no value in a column that the model needs; fill it in")
-    return Sample(frame.assign(**filled), context.frequencies, context.weights)
+def _scored_rows(context: Context) -> tuple[Sample, Floats | None]:
+    """The usable rows. If there is none, all of them, moved within the bounds and with their gaps filled."""
+    everyone, acceptance = Sample(context.reference, context.frequencies, context.weights), context.acceptance
+    if (scores := acceptance.scores) is not None:
+        kept = np.flatnonzero(~np.isnan(scores[:, 0]))
+        return everyone.take(kept), scores[kept]
+    if acceptance.is_usable.any():
+        return everyone.take(np.flatnonzero(acceptance.is_usable)), None
+    intervals = (item for item in context.inputs if isinstance(item, Interval))
+    frame = context.reference.assign(
+        **{item.name: item.legal(context.reference[item.name].to_numpy()) for item in intervals}
+    )
+    frame = frame.assign(**{name: frame[name].ffill().bfill() for name in acceptance.refused})
+    mended = Sample(frame, context.frequencies, context.weights)
+    return mended, context.predict(mended.rows)[:, 0]
 
 
 def _near(context: Context, cutoff: Cutoff, scores: Floats, weights: Floats) -> Ints:
     """The nearest share of the rows, and any that are just as near as the last of them."""
+    assert cutoff.cutoff is not None
     if not scores.min() <= cutoff.cutoff <= scores.max():
         message = f"the reference rows score from {scores.min():.4g} to {scores.max():.4g}"
         raise context.plan.refuse("reasons.baseline", f"{message}; choose a cutoff in that range")

@@ -14,7 +14,7 @@ import numpy as np
 
 from lime_cli.analyses.background import across, patched
 from lime_cli.analyses.shapley.baseline import Baseline
-from lime_cli.analyses.shapley.strata import Regressions, standard_scores, stratified_rows
+from lime_cli.analyses.shapley.strata import AMPLE_DRAWS, Regressions, standard_scores, stratified_rows
 from lime_cli.rows import Floats, Ints, Numbers, Patch, Rows
 
 Players = Sequence[Sequence[str]]
@@ -25,7 +25,7 @@ _MOST_CELLS_KEPT = 4_000_000
 class Orderings:
     def __init__(self, baseline: Baseline, players: Players, count: int, generator: np.random.Generator):
         self.baseline, self.players, self.count = baseline, players, count
-        columns = [baseline.columns[name] for names in players for name in names]
+        columns = [baseline.amounts[name] for names in players for name in names]
         self.rows, self.weights = stratified_rows(columns, baseline.shares, baseline.kinds, count, generator)
         self._turns = generator.permuted(np.tile(np.arange(len(players), dtype=np.int16), (count, 1)), axis=1)
         self._cuts = np.tile(np.arange(1, len(players), dtype=np.int16), (count, 1))
@@ -50,10 +50,10 @@ class Orderings:
         credits, extremes = self._credits(queries, gaps) if chosen is None else self._chosen(queries, chosen)
         effects, errors = self._fits.means_and_errors(credits)
         covariance = errors @ errors.swapaxes(2, 3) * (1 + 3 / self.count)  # Student's t, not the normal
-        # Few draws may miss where a weak player acts, so one whose credit varies shares the noise.
-        variances = np.einsum("qtpp->qtp", covariance)
-        typical = variances.mean(axis=2, keepdims=True)
-        variances += (variances > 1e-12 * typical) * typical / self.count
+        if self.count < AMPLE_DRAWS:  # they may miss where a weak player acts, so it shares the others' noise
+            variances = np.einsum("qtpp->qtp", covariance)
+            typical = variances.mean(axis=2, keepdims=True)
+            variances += (variances > 1e-12 * typical) * typical / self.count
         return effects, covariance, extremes
 
     def _credits(self, queries: Rows, gaps: Floats) -> tuple[Floats, Floats]:
@@ -129,7 +129,7 @@ class Orderings:
         return controls[..., : self.count // _DRAWS_PER_CONTROL]
 
     def _value(self, names: Sequence[str]) -> Floats:
-        column, shares = self.baseline.columns[names[0]], self.baseline.shares
+        column, shares = self.baseline.amounts[names[0]], self.baseline.shares
         if isinstance(column, Numbers):
             return standard_scores(column.values[:, 0], shares)[self.rows]
         is_commonest = column.codes[:, 0] == np.bincount(column.codes[:, 0], shares).argmax()

@@ -55,7 +55,7 @@ class Ranking:
     """Arrays are (queries, targets, places), with the most adverse effect in the first place."""
 
     def __init__(self, effects: Effects, options: Reasons) -> None:
-        adverse = effects.values * (1 if options.direction == "up" else -1)
+        adverse = effects.values * options.sign
         self._count, self._covariance = options.count, effects.covariance
         self.players: Ints = np.argsort(-adverse, axis=2, kind="stable")
         self._sizes = np.take_along_axis(adverse, self.players, 2)
@@ -69,6 +69,12 @@ class Ranking:
         is_clear = self._sizes > np.maximum(self._margins, self._least)
         ranks = is_clear.cumsum(axis=2) * is_clear
         return np.where(ranks <= self._count, ranks, 0)
+
+    @property
+    def left_out(self) -> Ints:
+        """What is adverse but no reason: 0 nothing, 1 only small effects, 2 an unclear one."""
+        is_out = (self.ranks == 0) & (self._sizes > 0)
+        return np.asarray((is_out.astype(int) + (is_out & (self._sizes > self._least))).max(axis=2))
 
     @cached_property
     def _leads(self) -> tuple[Floats, Floats]:

@@ -12,19 +12,21 @@ import numpy as np
 from lime_cli.analyses.background import across
 from lime_cli.analyses.base import Batch
 from lime_cli.analyses.context import Context, ExactShares
+from lime_cli.analyses.decisions import is_adverse
 from lime_cli.analyses.shapley.baseline import Baseline
 from lime_cli.analyses.shapley.orderings import Orderings
 from lime_cli.analyses.shapley.ranking import Effects, Ranking
+from lime_cli.analyses.shapley.strata import AMPLE_DRAWS
 from lime_cli.errors import DataError, LimeError, ModelError
 from lime_cli.rows import Bools, Floats, Ints, Rows
-from lime_cli.spec.effects import Cutoff, Reasons
+from lime_cli.spec.effects import Reasons
 
 # Without reasons there is one round, which scores a share of `sampleSize`: the larger one, where there are so
 # many players that the smaller buys too few draws.
-_SHARES_OF_SAMPLE, _ENOUGH_DRAWS, _FEWEST_DRAWS = (0.45, 0.73), 48, 8
-# The draws of each round for reasons. All queries get the first; those whose list of reasons is in doubt,
-# the second; those whose first reason is still in doubt, the third.
-_ROUNDS = (256, 768, 3072)
+_SHARES_OF_SAMPLE, _FEWEST_DRAWS = (0.45, 0.73), 8
+# For reasons, the draws that a query has after each further round. The first is for all that get reasons; the
+# second for those whose list of reasons is in doubt; the third for those whose first reason still is.
+_ROUNDS = (256, 1024, 4096)
 # Among many players, the later rounds measure only a query's reasons and this many that come next.
 _RUNNERS_UP = 6
 # For reasons, a baseline of at most this many rows is scored again for a query whose held columns matter.
@@ -44,6 +46,11 @@ class Shares:
     is_clipped: Bools
     orderings: Ints  # how many were sampled for each query: 0 if its shares are exact
 
+    def take(self, queries: Ints) -> Shares:
+        effects = Effects(self.effects.values[queries], self.effects.covariance[queries])
+        by_query = (self.baseline, self.score_spread, self.is_clipped, self.orderings)
+        return Shares(self.names, effects, *(array[queries] for array in by_query))  # type: ignore[arg-type]
+
 
 class Shapley:
     """`players` names the inputs that move together. With `reasons`, it samples until ranks are clear."""
@@ -54,47 +61,54 @@ class Shapley:
         self.context, self._names, self._players = context, list(players), list(players.values())
         self._reasons, steps = reasons, 2 * max(len(players) - 1, 1)
         least, most = (int(share * context.spec.sample_size) // max(steps, 4) for share in _SHARES_OF_SAMPLE)
-        plain = max(least, min(most, _ENOUGH_DRAWS), _FEWEST_DRAWS)
-        self._counts: Sequence[int] = (plain,)
+        plain = max(least, min(most, AMPLE_DRAWS), _FEWEST_DRAWS)
+        self._counts = [plain]
         self._contenders = len(context.targets) * (reasons.count + _RUNNERS_UP) if reasons else 0
-        if reasons:
-            self._counts = (reasons.orderings,) if reasons.orderings else _ROUNDS
-        self.rows_per_query = steps * self._counts[0] + min(steps, 4 * self._contenders) * sum(
-            self._counts[1:2]
-        )
+        if reasons and reasons.orderings:
+            self._counts = [reasons.orderings]
+        elif reasons:
+            # Only a decision leaves queries without reasons, and they stop after the plain round.
+            totals = [plain] * bool(context.spec.decision and plain < _ROUNDS[0] * 0.8) + [*_ROUNDS]
+            self._counts = np.diff(totals, prepend=0).tolist()
+        self._rounds_for_all = len(self._counts) - (len(_ROUNDS) - 1) * (len(self._counts) > 1)
+        later = min(steps, 4 * self._contenders) * sum(self._counts[self._rounds_for_all :][:1])
+        self.rows_per_query = steps * sum(self._counts[: self._rounds_for_all]) + later
         cells = len(context.targets) * len(players) * max(len(players), *self._counts)
         self.batch_size = int(np.clip(_CELLS_PER_BATCH // cells, 1, 256))
-        self._baseline: Baseline | None = None
         self._rounds: dict[int, Orderings] = {}
         self._done: WeakKeyDictionary[Batch, Shares] = WeakKeyDictionary()
 
-    def baseline(self, queries: Rows) -> Baseline:
-        if self._baseline is None:
-            cutoff = self._reasons and self._reasons.baseline
-            try:
-                self._baseline = Baseline(
-                    self.context, cutoff if isinstance(cutoff, Cutoff) else None, queries.take(slice(1))
-                )
-            except (ModelError, DataError) as error:  # no query is at fault, so the run stops
-                message = "Contributions need the scores of the reference rows; correct those rows"
-                raise LimeError(f"{message}, or leave them out. {error}") from error
-        return self._baseline
+    def ungrouped(self) -> Shapley:
+        """For each input alone, against the same baseline, and in one round."""
+        assert self._reasons
+        options = self._reasons.model_copy(update={"orderings": self._reasons.orderings or _ROUNDS[0]})
+        return Shapley(self.context, {item.name: [item.name] for item in self.context.inputs}, options)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        try:
+            return Baseline(self.context, self._reasons)
+        except (ModelError, DataError) as error:  # no query is at fault, so the run stops
+            message = "Contributions need the scores of the reference rows; correct those rows"
+            raise LimeError(f"{message}, or leave them out. {error}") from error
 
     def shares(self, batch: Batch) -> Shares:
         """Worked out once for a batch, however many analyses ask."""
         if batch not in self._done:
-            baseline = self.baseline(batch.rows)
             try:
-                self._done[batch] = self._exactly(batch, baseline) or self._sample(batch, baseline)
+                self._done[batch] = self._exactly(batch, self.baseline) or self._sample(batch, self.baseline)
             except ModelError as error:
                 message = f"Contributions mix the query with reference rows, and that failed. {error}"
                 raise ModelError(message) from error
         return self._done[batch]
 
+    def shares_of(self, batch: Batch, queries: Ints) -> Shares:
+        return self._done[batch].take(queries) if batch in self._done else self.shares(batch.take(queries))
+
     @cached_property
     def _exact(self) -> ExactShares | None:
-        baseline = self._baseline
-        if not baseline or baseline.scores is None or (self._reasons and self._reasons.orderings):
+        baseline = self.baseline
+        if baseline.scores is None or (self._reasons and self._reasons.orderings):
             return None
         return self.context.exact_shares(baseline.sample.rows, baseline.shares, self._players)
 
@@ -141,9 +155,17 @@ class Shapley:
                 break
             ranking = Ranking(effects, self._reasons)
             first, any_other = ranking.doubts()
-            if not len(queries := np.flatnonzero(first if turn else any_other)):
+            is_open = (
+                True
+                if turn + 1 < self._rounds_for_all
+                else first
+                if turn >= self._rounds_for_all
+                else any_other
+            )
+            if not len(queries := np.flatnonzero(is_open & is_adverse(self.context, scores[:, 0]))):
                 break
-            if 2 * self._contenders < shape[2] - 1:  # a player alone takes two scores instead of one
+            # A player alone takes two scores instead of one.
+            if turn + 1 >= self._rounds_for_all and 2 * self._contenders < shape[2] - 1:
                 chosen = ranking.leaders(self._contenders)[queries]
         if baseline.scores is not None:
             extremes = np.maximum(extremes, baseline.extremes)

@@ -13,7 +13,7 @@ _OUTLYING = 3  # standard deviations
 _RARE_LEVEL = 0.02
 # The extra draws for one input's rare rows, and for all of them, as shares of the plain draws.
 _EXTRA_FOR_ONE, _EXTRA_FOR_ALL = 1 / 16, 1 / 3
-_AMPLE_DRAWS = 48  # with fewer, ever less can be spared for rare rows
+AMPLE_DRAWS = 48  # with fewer, ever less can be spared for rare rows
 _NO_SPREAD = 1e-5
 
 
@@ -29,7 +29,7 @@ def stratified_rows(
         squares = _squared_scores(column, shares)
         is_rarer = squares > np.maximum(rarity, _OUTLYING**2) * (1 + 1e-9)
         rarity[is_rarer], strata[is_rarer] = squares[is_rarer], place
-    extra = _EXTRA_FOR_ALL * min(count / _AMPLE_DRAWS, 1) ** 2
+    extra = _EXTRA_FOR_ALL * min(count / AMPLE_DRAWS, 1) ** 2
     sizes = 1 + rarity * min(_EXTRA_FOR_ONE, extra / max(float(shares @ rarity), 1e-300))
     order = np.lexsort((generator.random(kinds.max() + 1)[kinds], strata))
     rows = order[draw((shares * sizes)[order], count, generator)]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from lime_cli.analyses.context import Context
-from lime_cli.data.inputs import Interval, label, spoken
+from lime_cli.data.inputs import Input, Interval, spoken
 from lime_cli.errors import did_you_mean, listing
 from lime_cli.spec.base import matches
 from lime_cli.spec.effects import Reasons, Wording
@@ -16,42 +16,59 @@ from lime_cli.spec.effects import Reasons, Wording
 
 @dataclass(frozen=True)
 class Player:
-    """An input, or a declared group of inputs."""
+    """An input, or a declared group of inputs. Its methods take the query's value of each."""
 
     name: str
-    inputs: tuple[str, ...]
-    wording: Wording
-    intervals: frozenset[str]
+    members: tuple[Input, ...]
+    wordings: Mapping[str, Wording]  # of every input and group that has any
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(item.name for item in self.members)
 
     def value(self, values: Sequence[object]) -> str:
-        if self.inputs == (self.name,):
-            return label(values[0])
-        return ", ".join(f"{name}={label(value)}" for name, value in zip(self.inputs, values, strict=True))
+        texts = [item.label(value) for item, value in zip(self.members, values, strict=True)]
+        return texts[0] if self.inputs == (self.name,) else ", ".join(map("{}={}".format, self.inputs, texts))
 
-    def text(self, values: Sequence[object]) -> str:
-        """Wording about a value ("too high") is never used for one that is missing."""
-        plain = (
-            f"{name} is {spoken(value, name in self.intervals)}"
-            for name, value in zip(self.inputs, values, strict=True)
-        )
-        return (self.wording.missing if all(map(pd.isna, values)) else self.wording.text) or ", ".join(plain)
+    def needs_driver(self, values: Sequence[object]) -> bool:
+        """Whether the wording depends on which member pushes the score most."""
+        if len(self.members) == 1 or not self.wordings.keys() & {self.name, *self.inputs}:
+            return False
+        return len({self.wording(values, driver) for driver in range(len(self.members))}) > 1
+
+    def wording(self, values: Sequence[object], driver: int) -> tuple[str, str]:
+        """The code and the text. Words about an amount ("too high") are never used where there is none."""
+        item, value = self.members[driver], values[driver]
+        stated = [self.wordings[name] for name in (item.name, self.name) if name in self.wordings]
+        code = next((wording.code for wording in stated if wording.code), self.name)
+        is_code = isinstance(item, Interval) and value in item.special
+        if isinstance(item, Interval) and is_code and item.special[value]:  # type: ignore[index]
+            return code, f"{item.name}: {item.label(value)}"
+        is_absent = is_code or pd.isna(value)
+        texts = (wording.missing if is_absent else wording.text for wording in stated)
+        named = [(item, value)] if is_absent and stated else zip(self.members, values, strict=True)
+        return code, next(filter(None, texts), ", ".join(_plain(*pair) for pair in named))
+
+
+def _plain(item: Input, value: object) -> str:
+    if isinstance(item, Interval) and value in item.special:
+        return f"{item.name} is {item.label(value).strip('()')}"
+    return f"{item.name} is {spoken(value, isinstance(item, Interval))}"
 
 
 def find_players(context: Context, options: Reasons) -> list[Player]:
     """In the order of `context.inputs`, so that the order of the spec does not change the draws."""
     owners = dict(_group_members(context, options))
-    members: dict[str, list[str]] = {}
+    members: dict[str, list[Input]] = {}
     for item in context.inputs:
-        members.setdefault(owners.get(item.name, item.name), []).append(item.name)
+        members.setdefault(owners.get(item.name, item.name), []).append(item)
     for name in options.groups:
         if name in context.listed and name not in owners:
             message = f"{name} is the name of an input outside the group; choose another"
             raise context.plan.refuse(f"reasons.groups.{name}", message)
-    texts = {_player(context, name, list(members), owners): text for name, text in options.text.items()}
-    intervals = frozenset(item.name for item in context.inputs if isinstance(item, Interval))
-    return [
-        Player(name, tuple(inputs), texts.get(name, Wording()), intervals) for name, inputs in members.items()
-    ]
+    known = list(dict.fromkeys([*members, *owners]))
+    wordings = {_worded(context, name, known): text for name, text in options.text.items()}
+    return [Player(name, tuple(inputs), wordings) for name, inputs in members.items()]
 
 
 def _group_members(context: Context, options: Reasons) -> Iterator[tuple[str, str]]:
@@ -66,12 +83,8 @@ def _group_members(context: Context, options: Reasons) -> Iterator[tuple[str, st
             yield item.name, group
 
 
-def _player(context: Context, name: str, known: list[str], owners: dict[str, str]) -> str:
+def _worded(context: Context, name: str, known: list[str]) -> str:
     if len(found := matches(name, known)) == 1:
         return found[0]
-    if grouped := matches(name, owners):
-        message = f"{name} is part of the group {owners[grouped[0]]}; give the text to the group"
-    else:
-        hint = did_you_mean(name, known) or f"; they are {listing(known)}"
-        message = f"{name} is not the name of one input or group{hint}"
-    raise context.plan.refuse(f"reasons.text.{name}", message)
+    hint = did_you_mean(name, known) or f"; they are {listing(known)}"
+    raise context.plan.refuse(f"reasons.text.{name}", f"{name} is not the name of one input or group{hint}")

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lime_cli import flags
-from lime_cli.analyses.background import mix, refused_when_missing
+from lime_cli.analyses.background import mix
 from lime_cli.analyses.base import Analysis, Batch, cases, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.grids import Grid, labels, numbers, spread_grid
 from lime_cli.data.inputs import Input
 from lime_cli.errors import ModelError
-from lime_cli.rows import Floats, Rows
+from lime_cli.rows import Bools, Floats, Rows
 from lime_cli.tables import WHAT_IF, Piece
 
 # Inputs whose curves share one call to the model. Each of them needs a full column in it.
@@ -31,14 +32,12 @@ class WhatIfCurves(Analysis):
     ) -> None:
         self.context, self._inputs, self._optional = context, inputs, optional
         self._spread = [spread_grid(item, points) for item in inputs]
-        self._grids: list[Grid] = []
         self.rows_per_query = sum(len(grid) + 1 for grid in self._spread)
         self.batch_size = max(1, context.rows_per_call // min(self.rows_per_query, points * _INPUTS_PER_CALL))
 
     def analyse(self, batch: Batch) -> Mapping[str, Piece]:
         try:
-            self._grids = self._grids or self._with_missing(batch.rows.take(slice(1)))
-            parts = [self._curve(batch, grid, scores) for grid, scores in self._scores(batch.rows)]
+            parts = [self._curve(batch, *found) for found in self._scores(batch.rows)]
         except ModelError as error:
             if self._optional and len(batch) == 1:
                 return {}
@@ -47,14 +46,16 @@ class WhatIfCurves(Analysis):
         keep = columns.pop("keep")
         return {WHAT_IF.name: spread({**cases(self.context, batch, 3), **columns}, keep)}
 
-    def _with_missing(self, query: Rows) -> list[Grid]:
-        refused = refused_when_missing(self.context, query)
+    @cached_property
+    def _grids(self) -> list[Grid]:
+        refused = self.context.acceptance.refused
         return [
             grid.with_missing() if item.missing_share and item.name not in refused else grid
             for item, grid in zip(self._inputs, self._spread, strict=True)
         ]
 
-    def _scores(self, rows: Rows) -> Iterator[tuple[Grid, Floats]]:
+    def _scores(self, rows: Rows) -> Iterator[tuple[Grid, Floats, Bools]]:
+        """Each grid, its scores, and the points at which a query would break a constraint."""
         for start in range(0, len(self._grids), _INPUTS_PER_CALL):
             grids = self._grids[start : start + _INPUTS_PER_CALL]
             owners = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids])
@@ -65,10 +66,15 @@ class WhatIfCurves(Analysis):
                 )
                 for at, grid in enumerate(grids)
             }
-            scores = self.context.predict(rows.vary(len(points), varied))
-            yield from ((grid, scores[:, owners == at]) for at, grid in enumerate(grids))
+            generated = rows.vary(len(points), varied)
+            scores, is_impossible = (
+                self.context.predict(generated),
+                self.context.profile.rules.is_impossible(generated),
+            )
+            for at, grid in enumerate(grids):
+                yield grid, scores[:, owners == at], is_impossible[:, owners == at]
 
-    def _curve(self, batch: Batch, grid: Grid, scores: Floats) -> dict[str, Any]:
+    def _curve(self, batch: Batch, grid: Grid, scores: Floats, is_impossible: Bools) -> dict[str, Any]:
         """Columns of shape (queries, targets or 1, points + 1). The query's point replaces an equal one."""
         own, count = batch.rows.flat(grid.name), len(batch)
         places, is_on_grid = grid.locate(own)
@@ -78,10 +84,11 @@ class WhatIfCurves(Analysis):
         along = scores[np.arange(count)[:, None], points].swapaxes(1, 2)
         columns = {
             "Variable": np.full(is_own.shape, grid.name, dtype=object),
-            "Value": np.where(is_own, labels(own)[:, None], grid.labels[points]),
+            "Value": np.where(is_own, labels(own, grid.item)[:, None], grid.labels[points]),
             "IsQueryValue": is_own,
-            "Number": np.where(is_own, numbers(own)[:, None], grid.numbers[points]),
-            "keep": ~(is_on_grid[:, None] & (slots == places + 1)),
+            "Number": np.where(is_own, numbers(own, grid.item)[:, None], grid.numbers[points]),
+            "keep": is_own
+            | ~(is_on_grid[:, None] & (slots == places + 1) | np.take_along_axis(is_impossible, points, 1)),
         }
         predictions = np.where(is_own[:, None], batch.predictions[:, :, None], along)
         clipped = np.array(["", flags.CLIPPED.name], object)[self.context.is_clipped(predictions).astype(int)]

@@ -10,10 +10,12 @@ import numpy as np
 from lime_cli import flags
 from lime_cli.analyses.base import Analysis, Batch, spread
 from lime_cli.analyses.context import Context
+from lime_cli.analyses.decisions import adverse_direction, cutoff_score
 from lime_cli.analyses.grids import find_input, labels
 from lime_cli.analyses.what_if.moves import moves_of
 from lime_cli.analyses.what_if.search import Changes, Search, Threshold, pair_points
 from lime_cli.data.inputs import Input, Interval, spoken
+from lime_cli.data.relations import find_relations
 from lime_cli.errors import ModelError, listing
 from lime_cli.rows import Ints
 from lime_cli.spec.effects import Direction, Goal, WhatIf
@@ -31,11 +33,16 @@ class Suggestions(Analysis):
     tables = (SUGGESTIONS.name,)
 
     def __init__(self, context: Context, inputs: Sequence[Input], options: WhatIf, goal: Goal) -> None:
-        self.context, self._side = context, goal.side
-        self._goal = Threshold(goal.value, 1 if goal.side == "above" else -1)
-        self._intervals = {item.name for item in inputs if isinstance(item, Interval)}
+        self.context = context
+        self._side = goal.side or ("below" if adverse_direction(context, None) == "up" else "above")
+        self._goal = Threshold(
+            cutoff_score(context, goal.value, "whatIf.goal"), 1 if self._side == "above" else -1
+        )
         directions = dict(_directions(context, inputs, options))
-        self._moves = [moves_of(item, options.n_bins, directions.get(item.name)) for item in inputs]
+        self._inputs = {item.name: item for item in _free_to_change(context, inputs)}
+        self._moves = [
+            moves_of(item, options.n_bins, directions.get(name)) for name, item in self._inputs.items()
+        ]
         self.rows_per_query = sum(len(item.candidates) for item in self._moves)
         in_pairs = (len(inputs) * pair_points(len(inputs))) ** 2 // 2
         self.batch_size = max(1, 4 * context.rows_per_call // (self.rows_per_query + in_pairs))
@@ -78,7 +85,9 @@ class Suggestions(Analysis):
         for place, item in enumerate(self._moves):
             rows, ways = np.nonzero(changes.inputs == place)
             cells[rows, ways, 0] = item.name
-            cells[rows, ways, 1] = labels(batch.rows.flat(item.name))[changes.queries[rows]]
+            cells[rows, ways, 1] = labels(batch.rows.flat(item.name), self._inputs[item.name])[
+                changes.queries[rows]
+            ]
             cells[rows, ways, 2] = item.labels(changes.values[rows, ways])
         # A closer look at a pair may find that one of the two need not move after all.
         cells[(cells[:, :, 1] == cells[:, :, 2])] = ""
@@ -101,8 +110,32 @@ class Suggestions(Analysis):
         """The new value keeps every digit, as a rounded one might miss the goal."""
         if old == MISSING_LEVEL:
             return f"{name}, which is missing, to {new}"
-        rounded = spoken(float(old), is_interval=True) if name in self._intervals else old
+        item = self._inputs[name]
+        is_amount = isinstance(item, Interval) and old not in map(item.label, item.special)
+        rounded = spoken(float(old), is_interval=True) if is_amount else old
         return f"{name} from {old if rounded == new else rounded} to {new}"
+
+
+def _free_to_change(context: Context, inputs: Sequence[Input]) -> list[Input]:
+    """Those that no other column of the model is computed from without the spec's saying so."""
+    profile, tied, formulas = context.profile, set(), []
+    read = [
+        name
+        for name in profile.arguments.values()
+        if name in context.reference and name not in profile.optional
+    ]
+    for column in find_relations(context.reference[read], profile.rules.codes):
+        if names := {column.name, *column.formula.names} & {item.name for item in inputs}:
+            tied |= names
+            formulas.append(f"{column.name}: {column.formula.text}")
+    if not tied:
+        return list(inputs)
+    message = f"changing {listing(sorted(tied))} would leave a computed column stale; "
+    message += f"add derived: {{{', '.join(formulas)}}}"
+    if len(tied) == len(inputs):
+        raise context.plan.refuse("whatIf.variables", message)
+    context.notes["whatIf.variables"] = f"Some suggestions are left out, because {message}."
+    return [item for item in inputs if item.name not in tied]
 
 
 def _unchanged(queries: Ints, outcome: str, text: str) -> Piece:
@@ -117,6 +150,6 @@ def _directions(
         item = find_input(context, name, key)
         if item.name not in [other.name for other in inputs]:
             raise context.plan.refuse(key, f"{name} has a direction but may not change; add it to variables")
-        if not isinstance(item, Interval):
-            raise context.plan.refuse(key, f"{name} is nominal, so it has no direction; remove it here")
+        if not (isinstance(item, Interval) or item.is_ordered):
+            raise context.plan.refuse(key, f"{name} is nominal, so it has no direction; make it ordinal")
         yield item.name, direction

@@ -41,7 +41,11 @@ class Moves(Protocol):
 
 
 def moves_of(item: Input, curve_points: int, direction: Direction | None) -> Moves:
-    return _NumberMoves(item, curve_points, direction) if isinstance(item, Interval) else _LevelMoves(item)
+    return (
+        _NumberMoves(item, curve_points, direction)
+        if isinstance(item, Interval)
+        else _LevelMoves(item, direction)
+    )
 
 
 class _NumberMoves:
@@ -55,17 +59,18 @@ class _NumberMoves:
         self._median = item.quantiles(np.array([0.5]))[0]
         even = self.snap(np.linspace(self._low, self._high, _POINTS)).clip(self._low, self._high)
         seen = [spread_grid(item, points).numbers for points in (curve_points, _POINTS)]
-        self.candidates = np.unique(np.concatenate([even, *seen, [self._low, self._median, self._high]]))
+        candidates = np.unique(np.concatenate([even, *seen, [self._low, self._median, self._high]]))
+        self.candidates = candidates[~np.isnan(candidates)]
 
     def own(self, rows: Rows) -> Floats:
-        return rows.flat(self.name)
+        return self._item.amounts(rows.flat(self.name))
 
     def distance(self, own: Floats, values: Floats) -> Floats:
         """Giving a value that was missing counts 1, and more the further it lies from the median."""
         sizes = np.where(np.isnan(own), self.unit + np.abs(values - self._median), np.abs(values - own))
         # Between a query and the reference range is fair ground; beyond both, nothing is known.
         is_allowed = (values >= np.fmin(own, self._low)) & (values <= np.fmax(own, self._high))
-        is_allowed &= self._item.legal(values) == values
+        is_allowed &= self._item.amounts(self._item.legal(values)) == values
         if self._item.is_stepped:
             is_allowed &= np.isin(values, self._item.values)
         if self._direction:
@@ -85,8 +90,8 @@ class _NumberMoves:
 class _LevelMoves:
     step, unit = np.inf, 0.0
 
-    def __init__(self, item: Nominal) -> None:
-        self.name, self._item = item.name, item
+    def __init__(self, item: Nominal, direction: Direction | None) -> None:
+        self.name, self._item, self._direction = item.name, item, direction
         # The commonest first, so that it wins among levels that all reach the goal.
         self.candidates = np.argsort(-item.shares, kind="stable")[: limits.GRID_POINTS].astype(float)
 
@@ -94,7 +99,12 @@ class _LevelMoves:
         return self._item.places(rows.flat(self.name)).astype(float)
 
     def distance(self, own: Floats, values: Floats) -> Floats:
-        return np.asarray(values != own, dtype=float)
+        """Another level counts 1 or, among ordered levels, 1 for each step."""
+        steps = np.where(self._item.is_ordered & (own >= 0), values - own, values != own)
+        is_allowed = (
+            (own >= 0) & (steps > 0 if self._direction == "up" else steps < 0) if self._direction else True
+        )
+        return np.where(is_allowed | (steps == 0), np.abs(steps), np.inf)
 
     def snap(self, values: Floats) -> Floats:
         return values

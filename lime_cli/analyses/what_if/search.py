@@ -95,7 +95,11 @@ class Search:
             is_first, is_last = changes.inputs[:, 0] == place, changes.inputs[:, -1] == place
             values = item.column(np.where(is_first, changes.values[:, 0], changes.values[:, -1] * is_last))
             varied[item.name] = mix(~(is_first | is_last)[:, None], rows.columns[item.name], values)
-        return replace(changes, scores=self.context.predict(rows.vary(1, varied))[:, 0, 0])
+        changed = rows.vary(1, varied)
+        scored = replace(changes, scores=self.context.predict(changed)[:, 0, 0])
+        # Such a change never reaches the goal alone, but it may with a second one that makes it possible.
+        is_impossible = self.context.profile.rules.is_impossible(changed)[:, 0]
+        return replace(scored, scores=np.where(is_impossible, -self.goal.sign * np.inf, scored.scores))
 
     def _groups(self, changes: Changes) -> Ints:
         """A number for each combination of query and inputs, which sorts like them."""

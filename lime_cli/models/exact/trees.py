@@ -18,9 +18,10 @@ from lime_cli.models.exact.long_paths import MOST_PLAYERS, LongPath
 from lime_cli.models.fast import links
 from lime_cli.models.fast.ensembles import Ensemble
 from lime_cli.models.fast.preparation import Preparation
-from lime_cli.models.fast.steps import Unsupported, flatten, kind
-from lime_cli.models.fast.tree_readers import TREE_READERS
+from lime_cli.models.fast.steps import Unsupported
+from lime_cli.models.fast.tree_readers import TREE_READERS, inner_steps
 from lime_cli.models.foreign import foreign_code
+from lime_cli.models.pipelines import flatten, kind
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Bools, Codes, Floats, Numbers, Rows
 
@@ -136,8 +137,7 @@ def _is_worth_reading(final: Any, is_classifier: bool, is_log_odds: bool) -> boo
 
 def _read(model: Model, outputs: list[int], check: Rows, is_log_odds: bool) -> ExactTrees | None:
     *steps, final = flatten(model.estimator)
-    if getattr(final, "_preprocessor", None) is not None:
-        steps.append(final._preprocessor)  # histogram boosting encodes its own categories
+    steps += inner_steps(final)
     preparation = Preparation(model, steps, list(check.columns))
     if preparation.obstacle:
         return None

@@ -15,9 +15,7 @@ import sklearn
 from sklearn.utils.fixes import parse_version
 
 from lime_cli.models.frames import as_trained
-from lime_cli.models.pipelines import Walker, kept_columns
-from lime_cli.models.pipelines import flatten as flatten
-from lime_cli.models.pipelines import kind as kind
+from lime_cli.models.pipelines import Walker, kept_columns, kind
 from lime_cli.rows import Floats
 
 Operation = Callable[[Floats], Floats]

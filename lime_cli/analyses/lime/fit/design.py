@@ -62,11 +62,12 @@ class Dense:
 class Coded:
     """One 0/1 term for each level of an input. The query's `own` level is left out of the fit."""
 
-    def __init__(self, codes: Ints, width: int, own: int) -> None:
+    def __init__(self, codes: Ints, width: int, own: int, distances: Floats) -> None:
+        self.distances = distances  # of each row's level from the query's
         self.codes = codes.astype(np.intp)
         self.width = width
         self.own = own
-        self.nbytes = 3 * self.codes.nbytes
+        self.nbytes = 4 * self.codes.nbytes
         self.products: WeakKeyDictionary[Block, Floats] = WeakKeyDictionary()
 
     @cached_property

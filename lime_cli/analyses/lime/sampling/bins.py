@@ -29,13 +29,14 @@ class BinnedVariable(IntervalVariable):
         self.labels = np.array([*_conditions(interval.name, self.edges), MISSING_LEVEL], dtype=object)
 
     def _bins(self, values: Floats) -> Ints:
-        return np.where(np.isnan(values), len(self.edges) + 1, np.searchsorted(self.edges, values))
+        return np.where(self.lacks_amount(values), len(self.edges) + 1, np.searchsorted(self.edges, values))
 
     def terms(self, queries: Floats) -> Terms:
-        bins = self._bins(queries)[:, None]
-        share = np.append(self.shares, self.input.missing_share)[bins].clip(0, 1)
-        sd = np.sqrt(share * (1 - share))
-        return Terms.of(self.input.name, np.ones(bins.shape), self.labels[bins], sd=sd)
+        bins, plain = self._bins(queries)[:, None], super().terms(queries)
+        is_amount, share = bins <= len(self.edges), np.append(self.shares, 0)[bins].clip(0, 1)
+        levels = np.where(is_amount, self.labels[bins], plain.level)
+        sd = np.where(is_amount, np.sqrt(share * (1 - share)), plain.sd)
+        return Terms.of(self.input.name, np.ones(bins.shape), levels, sd=sd)
 
     def term(self, values: Floats, queries: Floats) -> Floats:
         return np.asarray((self._bins(values) == self._bins(queries)[:, None]) - 1.0)
@@ -45,10 +46,10 @@ class BinnedVariable(IntervalVariable):
 
     def draw(self, queries: Floats, draws: Draws, kernel: Kernel) -> tuple[Numbers, list[Variant]]:
         variants = [
-            self.missing(draws, kernel)
+            self.missing(query, draws, kernel)
             if own > len(self.edges)
             else self.shared(draws, kernel, own, partial(self._in_or_out, own, draws, kernel))
-            for own in self._bins(queries).tolist()
+            for query, own in zip(queries.tolist(), self._bins(queries).tolist(), strict=True)
         ]
         return Numbers(np.stack([variant.values for variant in variants])), variants
 

@@ -63,11 +63,11 @@ class Kernel:
         """The factor on the standard deviation of an interval input."""
         return narrowed(self.width)
 
-    def masses(self, shares: Floats, own: int) -> Floats:
+    def masses(self, shares: Floats, own: int, distances: Floats | float = 1) -> Floats:
         """The chance, up to a factor, of each level for a query at level `own`."""
         others, own_share = shares.sum() - shares[own], max(shares[own], OWN_SHARE)
         masses: Floats = shares * ((1 - own_share) / others if others > 0 else 0)
-        masses *= float(exponential_weight(self.mismatch_weight, self.width))
+        masses *= exponential_weight(self.mismatch_weight * distances, self.width)
         masses[own] = own_share
         return masses
 

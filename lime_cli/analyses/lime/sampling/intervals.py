@@ -15,8 +15,7 @@ from lime_cli.analyses.lime.sampling.draws import Cache, Draws, Kernel
 from lime_cli.analyses.lime.sampling.kernel import exponential_weight
 from lime_cli.analyses.lime.sampling.steps import Stepper
 from lime_cli.data.inputs import Interval
-from lime_cli.rows import Floats, Numbers
-from lime_cli.tables import MISSING_LEVEL
+from lime_cli.rows import Bools, Floats, Numbers
 
 # Below this spread, rounding a normal draw would distort it, so each whole number gets its exact chance.
 _COARSE = 8
@@ -36,7 +35,7 @@ class Variant:
 
 
 class IntervalVariable:
-    """Normal around the query's value. Where the query has none, a two-level term: missing or present."""
+    """Normal around the query's value. Where the query has no amount, the term is that it has none."""
 
     def __init__(self, interval: Interval, cache: Cache) -> None:
         self.input = interval
@@ -50,26 +49,28 @@ class IntervalVariable:
         return Stepper(self.input)
 
     def terms(self, queries: Floats) -> Terms:
-        item, is_missing = self.input, np.isnan(queries)[:, None]
-        return Terms.of(
-            item.name,
-            np.where(is_missing, 1.0, queries[:, None]),
-            level=np.where(is_missing, MISSING_LEVEL, ""),
-            sd=np.where(is_missing, math.sqrt(item.missing_share * (1 - item.missing_share)), item.sd),
-            unit=np.where(is_missing, 1.0, self.unit),
-        )
+        item, is_amount = self.input, ~self.lacks_amount(queries)
+        level, sd = np.full(len(queries), "", object), np.full(len(queries), item.sd)
+        for query in np.flatnonzero(~is_amount).tolist():
+            share = item.share_of(queries[query])
+            level[query], sd[query] = item.label(queries[query]), math.sqrt(share * (1 - share))
+        value, unit = np.where(is_amount, queries, 1.0), np.where(is_amount, self.unit, 1.0)
+        return Terms.of(item.name, value[:, None], level[:, None], sd=sd[:, None], unit=unit[:, None])
+
+    def lacks_amount(self, values: Floats) -> Bools:
+        """Which values are missing, or special codes."""
+        return np.isnan(self.input.amounts(values))
 
     def term(self, values: Floats, queries: Floats) -> Floats:
         """The term for rows (queries, samples) that hold `values`."""
         term = (values - queries[:, None]) / self.unit
-        is_missing = np.isnan(queries)
-        if is_missing.any():
-            term[is_missing] = np.isnan(np.broadcast_to(values, term.shape)[is_missing]) - 1.0
+        if (lacks := self.lacks_amount(queries)).any():
+            term[lacks] = self.lacks_amount(np.broadcast_to(values, term.shape)[lacks]) - 1.0
         return term
 
     def costs(self, queries: Floats, mismatch_weight: float) -> Floats:
         """For each query, the weight of the squared term in the squared distance."""
-        return np.where(np.isnan(queries), mismatch_weight, 1.0)
+        return np.where(self.lacks_amount(queries), mismatch_weight, 1.0)
 
     def draw(self, queries: Floats, draws: Draws, kernel: Kernel) -> tuple[Numbers, list[Variant]]:
         free = self.shared(draws, kernel, "free", partial(self._free, draws, kernel))
@@ -79,7 +80,7 @@ class IntervalVariable:
         fits = ((lowest >= self.input.min) | (lowest == queries)) & (
             (highest <= self.input.max) | (highest == queries)
         )
-        for position in np.flatnonzero(~fits):
+        for position in np.flatnonzero(~fits | self.lacks_amount(queries)):
             variants[position] = self._special(float(queries[position]), draws, kernel)
             values[position] = variants[position].values
         return Numbers(values), variants
@@ -87,26 +88,26 @@ class IntervalVariable:
     def shared(self, draws: Draws, kernel: Kernel, key: object, make: Callable[[], Variant]) -> Variant:
         return self.cache.get((self, draws, kernel, key), make)
 
-    def missing(self, draws: Draws, kernel: Kernel) -> Variant:
-        """Half the rows stay missing, and half take reference values, before the kernel weighs them."""
+    def missing(self, query: float, draws: Draws, kernel: Kernel) -> Variant:
+        """Half the rows keep the query's code or gap, and half take reference values, before the kernel."""
 
         def make() -> Variant:
             masses = kernel.masses(np.array([0.5, 0.5]), own=1)
             present_share = masses[0] / masses.sum()
             is_present = draws.uniforms < present_share
-            values = np.full(len(is_present), np.nan)
+            values = np.full(len(is_present), query)
             values[is_present] = self.input.quantiles(draws.uniforms[is_present] / present_share)
             return Variant(np.where(is_present, -1.0, 0.0), values)
 
-        return self.shared(draws, kernel, "missing", make)
+        return self.shared(draws, kernel, ("no amount", repr(query)), make)
 
     def _free(self, draws: Draws, kernel: Kernel) -> Variant:
         steps = self._steps(-np.inf, np.inf, draws, kernel)
         return Variant(steps / self.unit, steps)
 
     def _special(self, query: float, draws: Draws, kernel: Kernel) -> Variant:
-        if math.isnan(query):
-            return self.missing(draws, kernel)
+        if math.isnan(query) or query in self.input.special:
+            return self.missing(query, draws, kernel)
         if query in (self.input.min, self.input.max) or (self.input.integer and self.spread < 100):
             return self.shared(draws, kernel, query, partial(self._truncated, query, draws, kernel, True))
         return self._truncated(query, draws, kernel, False)

@@ -77,6 +77,12 @@ class NominalVariable:
         missing = self.input.missing_share if self.include_missing or own == self.missing else 0.0
         return np.append(self.input.shares * (1 - missing), [missing, 0.0])
 
+    def distances(self, own: int) -> Floats:
+        """From a query's level to each code: 1 to any other or, among ordered levels, 1 for each step."""
+        codes = np.arange(self.unseen + 1)
+        is_ordered = self.input.is_ordered & (np.maximum(codes, own) < self.missing)
+        return np.where(is_ordered, np.abs(codes - own), codes != own).astype(np.float64)
+
     def layout(self, own: int) -> Layout:
         return self.cache.get((self, own), partial(self._layout, own))
 
@@ -116,7 +122,7 @@ class NominalVariable:
 
     def draw(self, values: Objects, codes: Ints, draws: Draws, kernel: Kernel) -> tuple[Codes, list[Coded]]:
         def make(own: int) -> Variant:
-            return self.variant(draws.pick(kernel.masses(self.shares(own), own)), own)
+            return self.variant(draws.pick(kernel.masses(self.shares(own), own, self.distances(own))), own)
 
         owns = codes.tolist()
         by_level = {own: self.cache.get((self, draws, kernel, own), partial(make, own)) for own in set(owns)}
@@ -125,7 +131,10 @@ class NominalVariable:
 
     def variant(self, drawn: Ints, own: int) -> Variant:
         slots = self.layout(own).slots
-        return Variant(drawn.astype(np.int32), Coded(slots[drawn], self.width, int(slots[own])))
+        return Variant(
+            drawn.astype(np.int32),
+            Coded(slots[drawn], self.width, int(slots[own]), self.distances(own)[drawn]),
+        )
 
     def column(self, drawn: Ints, values: Objects, codes: Ints) -> Codes:
         """The column for the model, in which each query's unseen level gets a code of its own."""

@@ -76,10 +76,16 @@ class _ReferenceBatchSampler(TabularBatchSampler):
         sampler = self.sampler
         usable = np.ones((len(queries), sampler.sample_size), bool)
         for interval, values, own in zip(sampler.intervals, sampler.numbers, self.numbers, strict=True):
-            usable &= (interval.input.legal(values) == values) | (
-                np.isnan(values) & np.isnan(own[queries, None])
+            is_own = (values == own[queries, None]) | (np.isnan(values) & np.isnan(own[queries, None]))
+            usable &= (interval.input.amounts(interval.input.legal(values)) == values) | (
+                is_own & interval.lacks_amount(values)
             )
         for nominal, codes, mine in zip(sampler.nominals, sampler.codes, self.codes, strict=True):
             if not nominal.include_missing:
                 usable &= (codes != nominal.missing) | (mine[queries, None] == nominal.missing)
-        return usable
+        shared = {
+            v.input.name: Numbers(values[None])
+            for v, values in zip(sampler.intervals, sampler.numbers, strict=True)
+        }
+        rows = self.batch.rows.take(queries).vary(sampler.sample_size, shared)
+        return usable & ~sampler.context.profile.rules.is_impossible(rows)

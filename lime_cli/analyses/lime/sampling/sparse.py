@@ -7,7 +7,7 @@ are merged beforehand, and the design is a list of *entries*, one for each input
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,14 @@ from lime_cli.analyses.lime.sampling.draws import Draws
 from lime_cli.analyses.lime.sampling.intervals import IntervalVariable
 from lime_cli.analyses.lime.sampling.kernel import STEP
 from lime_cli.analyses.lime.sampling.nominals import NominalVariable
-from lime_cli.rows import Column, Floats, Ints, Objects, Patch, PatchedCodes, PatchedNumbers
+from lime_cli.rows import Column, Floats, Ints, Objects, Patch, PatchedCodes, PatchedNumbers, Rows
 from lime_cli.spec.options import Spec
 
 # Each input moves in this share of the rows. Among many, fewer do, so that about so many move in a row.
 _CHANCE, _MOVES_IN_A_ROW = 0.04, 1.2
 # Of one input, as far as a small sample allows.
 _FEWEST_MOVES, _MOST_OFTEN = 50, 0.5
+_GOLDEN = 0.618033988749895  # its multiples spread evenly from 0 to 1
 
 
 def move_chance(inputs: int, samples: int) -> float:
@@ -60,7 +61,10 @@ class Pattern:
         self.weights = np.bincount(self.merged).astype(np.float64)
         self.size = size = len(self.weights)
         self._moves = moves[: len(intervals)]
-        self._patches = [Patch(size, m.rows, m.draws.T.astype(np.intp)) for m in moves[len(intervals) :]]
+        self._patches = [
+            Patch(size, m.rows, m.draws[:, :1].T.astype(np.intp)) for m in moves[len(intervals) :]
+        ]
+        self._reaches = [m.draws[:, 1] for m in moves[len(intervals) :]]
 
         widths = [1] * (1 + len(intervals)) + [len(v.drawn_levels) for v in nominals]
         self.inputs, starts = np.repeat(np.arange(len(widths)), widths), np.cumsum([0, *widths])
@@ -93,28 +97,46 @@ class Pattern:
         shape = len(self.cells), len(cell)
         self.by_cell = _matrix(self.weights[self.rows[self.first]], cell, np.arange(len(cell)), shape)
 
-    def around(
+    def columns(
         self, numbers: Sequence[Floats], levels: Sequence[Objects], codes: Sequence[Ints]
-    ) -> tuple[dict[str, Column], Floats]:
-        """The distinct rows around some queries, and the value of every entry: (entries, queries)."""
+    ) -> dict[str, Column]:
+        """The distinct rows around some queries."""
         columns: dict[str, Column] = {}
-        entries = np.empty((len(self.rows), len([*numbers, *codes][0])))
-        entries[: self.size], end = 1, self.size
         for interval, moves, own in zip(self.intervals, self._moves, numbers, strict=True):
             values = interval.stepper.values(own, moves.draws[:, 0])
-            part, end = entries[end : end + len(values)], end + len(values)
-            np.divide(values - own, interval.unit, out=part)
-            if (is_missing := np.isnan(own)).any():
-                values[:, is_missing], part[:, is_missing] = moves.draws[:, 1:], -1
+            if (lacks := interval.lacks_amount(own)).any():
+                values[:, lacks] = moves.draws[:, 1:]
             columns[interval.input.name] = PatchedNumbers(
                 own[:, None], Patch(self.size, moves.rows, values.T)
             )
-        for nominal, patch, names, mine in zip(self.nominals, self._patches, levels, codes, strict=True):
-            part, end = entries[end : end + len(patch.places)], end + len(patch.places)
-            np.not_equal(patch.values.T, mine, out=part)
+        for nominal, patch, reach, names, mine in zip(
+            self.nominals, self._patches, self._reaches, levels, codes, strict=True
+        ):
             kept = nominal.column(mine[:, None].copy(), names, mine)
+            if nominal.input.is_ordered:
+                is_near = np.array(
+                    [nominal.distances(own)[patch.values[0]] <= reach for own in mine.tolist()]
+                )
+                patch = replace(patch, values=np.where(is_near, patch.values, kept.codes))
             columns[nominal.input.name] = PatchedCodes(kept.codes, patch, kept.levels)
-        return columns, entries
+        return columns
+
+    def entries(self, rows: Rows, numbers: Sequence[Floats]) -> Floats:
+        """The value of every entry: (entries, queries)."""
+        entries = np.empty((len(self.rows), rows.shape[0]))
+        entries[: self.size], end = 1, self.size
+        for interval, moves, own in zip(self.intervals, self._moves, numbers, strict=True):
+            column = rows.columns[interval.input.name]
+            values = (
+                column.patch.values if isinstance(column, PatchedNumbers) else column.cells[:, moves.rows]
+            )
+            entries[end : end + len(moves.rows)], end = interval.term(values, own).T, end + len(moves.rows)  # type: ignore[arg-type]
+        for nominal in self.nominals:
+            codes = rows.columns[nominal.input.name]
+            assert isinstance(codes, PatchedCodes)
+            count = len(codes.patch.places)
+            entries[end : end + count], end = codes.patch.values.T != codes.own.T, end + count
+        return entries
 
     def places(self, codes: Sequence[Ints], queries: int) -> Ints:
         """Where each term of the design stands among each query's own terms."""
@@ -136,7 +158,12 @@ def _nominal_moves(variable: NominalVariable, rows: Ints, draws: Draws) -> _Move
     """Half by the reference frequencies and half evenly over the terms, so that rare levels get estimates."""
     shares, terms = variable.shares(own=0), variable.drawn_terms
     evenly = shares / np.bincount(terms, shares)[terms].clip(min=1e-300)
-    return _Moves(rows, draws.pick(shares + evenly / evenly.sum())[:, None].astype(np.float64))
+    levels = draws.pick(shares + evenly / evenly.sum())
+    # An ordered level is taken only within a reach, which is n steps or more in one row of n.
+    chances = (
+        (np.arange(len(rows)) * _GOLDEN % 1).clip(min=1 / len(shares)) if variable.input.is_ordered else 1
+    )
+    return _Moves(rows, np.column_stack(np.broadcast_arrays(levels, np.floor(1 / chances))))
 
 
 def _merge(drawn: Sequence[_Moves], samples: int) -> tuple[Ints, list[_Moves]]:

@@ -49,6 +49,8 @@ class Stepper:
             values = _reflected(start.round() + steps[:, None], np.ceil(low), np.floor(high))
             values = values * self._gap + self._origin
         values[steps == 0] = own
+        if self.input.special:  # a code may lie among the amounts
+            values = np.where(np.isnan(self.input.amounts(values)), own, values)
         return np.asarray(values)
 
 

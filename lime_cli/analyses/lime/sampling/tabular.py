@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -148,12 +148,24 @@ class TabularBatchSampler(BatchSampler):
             name = nominal.input.name
             columns[name], coded = nominal.draw(levels[queries], codes[queries], draws[name], kernel)
             blocks.append(coded)
-        designs = [
-            sampler.design(tuple(v[query] for v in variants), tuple(b[query] for b in blocks))
-            for query in range(len(queries))
-        ]
-        rows = self.batch.rows.take(queries).vary(sampler.sample_size, columns)
+        rows = self.generate(queries, sampler.sample_size, columns)
+        if sampler.context.profile.rules.constraints:  # they have changed some of the draws
+            terms = self.dense_terms(queries, rows)
+            designs = [
+                Design(Dense(terms[query]), [b[query] for b in blocks]) for query in range(len(queries))
+            ]
+        else:
+            designs = [
+                sampler.design(tuple(v[query] for v in variants), tuple(b[query] for b in blocks))
+                for query in range(len(queries))
+            ]
         return DenseNeighborhood(self, queries, rows, designs)
+
+    def generate(self, queries: Ints, samples: int, columns: Mapping[str, Column]) -> Rows:
+        """Rows around some queries, as the model will get them."""
+        return self.sampler.context.profile.rules.enforce(
+            self.batch.rows.take(queries).vary(samples, columns)
+        )
 
     def probe(self) -> Points:
         queries, columns = np.arange(len(self.batch)), {}
@@ -164,9 +176,9 @@ class TabularBatchSampler(BatchSampler):
             else:
                 steps = variable.stepper.steps(draws.normals, _PROBE.width, must_move=False)
                 values = variable.stepper.values(own, steps)
-                values[:, np.isnan(own)] = np.nan
+                values = np.where(variable.lacks_amount(own), own, values)
                 columns[variable.input.name] = Numbers(np.ascontiguousarray(values.T))
-        rows = self.batch.rows.vary(probe_size(self.sampler.sample_size) if columns else 1, columns)
+        rows = self.generate(queries, probe_size(self.sampler.sample_size) if columns else 1, columns)
         return Points(self.dense_terms(queries, rows), self.score(queries, rows))
 
     def score(self, queries: Ints, rows: Rows) -> Floats:
@@ -200,8 +212,10 @@ class SparseNeighborhood(Neighborhood):
         self.around, self.queries, self.pattern = around, queries, around.sampler.pattern
         self.codes = [own[queries] for own in around.codes]
         numbers, levels = [own[queries] for own in around.numbers], [own[queries] for own in around.levels]
-        columns, self.entries = self.pattern.around(numbers, levels, self.codes)
-        self.generated = around.batch.rows.take(queries).vary(self.pattern.size, columns)
+        self.generated = around.generate(
+            queries, self.pattern.size, self.pattern.columns(numbers, levels, self.codes)
+        )
+        self.entries = self.pattern.entries(self.generated, numbers)
         self.predictions = around.score(queries, self.generated)
 
     def sample(self, width: float | None) -> Sample:
@@ -258,7 +272,7 @@ class DenseNeighborhood(Neighborhood):
             costs[:, position] = variable.costs(own[self.queries], mismatch_weight)
         return np.array(
             [
-                cost @ design.dense.values**2 + mismatch_weight * sum(b.mismatches for b in design.coded)
+                cost @ design.dense.values**2 + mismatch_weight * sum(b.distances for b in design.coded)
                 for cost, design in zip(costs, self.designs, strict=True)
             ]
         )
