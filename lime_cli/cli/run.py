@@ -10,17 +10,17 @@ from typing import NoReturn
 
 import click
 
-from lime_cli.cli.shell import PATH, loading_libraries, set_option, show, spec_argument, tell
+from lime_cli.cli.shell import loading_libraries, set_option, show, spec_argument, tell
 from lime_cli.errors import GATE_FAILED
 
 
 @click.command()
 @spec_argument
-@click.option("--out", type=PATH, metavar="DIR", help="Write the tables to this folder.")
+@click.option("--out", metavar="DIR|URL", help="Write the tables to this folder or database.")
 @set_option
 @click.option("--quiet", "-q", is_flag=True, help="Print only errors and failed gates.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://host:8786.")
-def run(spec: Path, out: Path | None, overrides: tuple[str, ...], quiet: bool, scheduler: str | None) -> None:
+def run(spec: Path, out: str | None, overrides: tuple[str, ...], quiet: bool, scheduler: str | None) -> None:
     """Explain the rows that SPEC names. After an interruption, the same command resumes."""
     with loading_libraries():
         from lime_cli.spec.plan import make_plan
@@ -32,7 +32,8 @@ def run(spec: Path, out: Path | None, overrides: tuple[str, ...], quiet: bool, s
         from lime_cli.output.console import FEW_QUERIES
         from lime_cli.output.overview import overview
 
-    progress = Progress()
+    progress, output = Progress(), plan.spec.output
+    folder = output.dir if output.connection else out or output.dir  # a URL in `out` may hold a password
     with _stopping_on_sigterm():
         try:
             result = execute(plan, Listener() if quiet else progress, scheduler, FEW_QUERIES)
@@ -40,15 +41,17 @@ def run(spec: Path, out: Path | None, overrides: tuple[str, ...], quiet: bool, s
             progress.clear()
     if not quiet:
         show(overview(result, result.record))
-        if plan.spec.output.dir and not result.held_back:
-            tell(f"Results are in {out or plan.spec.output.dir}.")
-        elif not plan.spec.output.dir and result.record["rows"]["read"] > FEW_QUERIES:
+        if "runId" in result.record:
+            tell(f"Results are in {output.connection}, with the RunID {result.record['runId']}.")
+        if output.dir and not result.held_back:
+            tell(f"Results are in {folder}.")
+        elif not output.formats and result.record["rows"]["read"] > FEW_QUERIES:
             progress.note("Nothing was saved. To keep each query's tables, add --out DIR.")
     for verdict in result.verdicts:
         if not verdict.passed:
             tell(f"gate failed: {verdict}")
     if result.held_back:
-        tell(f"Nothing was saved: {out or plan.spec.output.dir} still holds the earlier run.")
+        tell(f"Nothing was saved: {folder} still holds the earlier run.")
     if not result.passed:
         raise click.exceptions.Exit(GATE_FAILED)
 

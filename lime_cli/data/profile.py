@@ -86,9 +86,8 @@ def row_weights(reference: pd.DataFrame, name: str | None, key: str) -> Floats:
         return np.ones(len(reference))
     values = reference[name].fillna(0).to_numpy(np.float64)
     if (bad := ~np.isfinite(values) | (values < 0)).any():
-        raise DataError(
-            f"The {key} column {name} is negative or infinite in reference row {bad.argmax() + 1}; correct it"
-        )
+        row = reference.index[bad.argmax()] + 1
+        raise DataError(f"The {key} column {name} is negative or infinite in reference row {row}; correct it")
     return np.asarray(values)
 
 

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import partial
-from os import PathLike
-from pathlib import Path
+from os import PathLike, fspath
 
 from lime_cli.analyses.background import typical_rows
 from lime_cli.analyses.base import Survey
@@ -58,7 +57,7 @@ def run(
     The other arguments are the command's `--set`, `--out` and `--scheduler`. Nothing is printed, and files
     are written only if there is an output folder. A failed gate shows in `passed`; a fault raises LimeError.
     """
-    return execute(make_plan(spec, overrides, Path(out) if out else None), Listener(), scheduler)
+    return execute(make_plan(spec, overrides, fspath(out) if out else None), Listener(), scheduler)
 
 
 def execute(

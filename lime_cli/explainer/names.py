@@ -35,7 +35,7 @@ class Header:
 
     @property
     def title(self) -> str:
-        return str(getattr(self.source.path, "name", self.source.path))
+        return self.source.title
 
     def find(self, name: str) -> str | None:
         found = matches(name.strip(), self.names)

@@ -39,6 +39,7 @@ class Sources:
         self.dates: set[str] = set()
         self.dtypes: dict[str, np.dtype[Any]] = {}
         self.frequencies = self.weights = np.empty(0)
+        self.places = pd.RangeIndex(0)  # of the reference rows in their file
         frame = self._read_reference()
         self.queries = self._open_queries(frame)
         self.segments = Segments(names.by, apart, self._reference_segments(frame))
@@ -105,8 +106,10 @@ class Sources:
             {name: read.dtypes[theirs] for theirs, name in ours.items() if theirs in read.dtypes}
         )
         self.notes += read.notes
-        self.frequencies = row_weights(read.frame, self.names.freq, "freq")
-        self.weights = self.frequencies * row_weights(read.frame, self.names.weight, "weight")
+        self.places = read.places
+        numbered = read.frame.set_axis(read.places)
+        self.frequencies = row_weights(numbered, self.names.freq, "freq")
+        self.weights = self.frequencies * row_weights(numbered, self.names.weight, "weight")
         if not self.weights.any():
             raise DataError("No reference row has a positive freq and weight; check those columns")
         return read.frame[list(ours)].rename(columns=ours)
@@ -137,7 +140,7 @@ class Sources:
         groups = {group.one_hot or name: group for name, group in self.names.inputs.items()}
         dummies = tuple(self._collapse(name, group, frame) for name, group in groups.items() if group.one_hot)
         counted = self.weights > 0
-        frame = frame.reset_index(drop=True).take(np.flatnonzero(counted))
+        frame = frame.set_axis(self.places).take(np.flatnonzero(counted))
         frequencies, weights = self.frequencies[counted], self.weights[counted]
         inputs = [profile(frame[n], groups[n], frequencies, weights) for n in self._table_inputs(groups)]
         intervals = [item for item in inputs if isinstance(item, Interval)]
@@ -189,7 +192,7 @@ class Sources:
             raise self.names.plan.refuse("input", f"oneHot: {name} is the name of a column; choose another")
         levels, is_illegal = dummies.collapse(frame)
         if is_illegal.any():
-            raise DataError(f"Reference row {is_illegal.argmax() + 1}: {dummies.rule}")
+            raise DataError(f"Reference row {self.places[is_illegal.argmax()] + 1}: {dummies.rule}")
         values = frame[dummies.columns[0]].dropna()
         frame[name] = pd.Series(levels, dtype=object)
         for column in dummies.columns:

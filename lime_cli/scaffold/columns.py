@@ -39,7 +39,7 @@ def spellings(names: Iterable[str], source: Source) -> list[str]:
     header = column_names(source)
     found = {name: matches(name.strip(), header) for name in names}
     if absent := [name for name, candidates in found.items() if not candidates]:
-        raise DataError(f"The model needs {listing(absent)}, which {source.path} lacks; add them")
+        raise DataError(f"The model needs {listing(absent)}, which {source.title} lacks; add them")
     return [candidates[0] for candidates in found.values()]
 
 

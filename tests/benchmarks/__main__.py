@@ -7,7 +7,7 @@ import sys
 from threadpoolctl import threadpool_limits
 
 import lime_cli
-from tests.benchmarks import effects, parts, quality, scale, speed
+from tests.benchmarks import effects, parts, quality, scale, sources, speed
 
 BENCHMARKS = {
     "speed": speed.portfolio,
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "fidelity": quality.fidelity,
     "effects": effects.main,
     "parts": parts.main,
+    "sources": sources.main,
 }
 
 if __name__ == "__main__":

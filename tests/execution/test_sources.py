@@ -2,6 +2,7 @@
 
 import pytest
 
+import lime_cli
 from tests.execution.support import invoke, tables
 from tests.invoking import invoke as invoke_with
 
@@ -40,3 +41,8 @@ def test_where_on_the_reference_equals_a_file_of_those_rows_and_is_withheld(proj
     assert tables(project.out).items() >= tables(project.folder / "from-file").items()
     assert "Secret" not in str(project.record) and project.record["withheld"] == ["referenceData.where"]
     assert invoke("replay", project.out, "--query", "C0040").exit_code == 0
+
+
+def test_curves_of_chosen_reference_rows_are_numbered_as_in_the_file(project):
+    settings = "referenceData.where.serial={min: 60}", "partialDependence={variables: a}"
+    assert set(lime_cli.run(project.spec, settings)["ice_rows"]["Row"]) == {61, 62, 63, 64}

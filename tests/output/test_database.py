@@ -164,3 +164,14 @@ def test_no_password_is_kept_or_shown_and_replay_works(
         assert "give the connection again with --set" in invoke(*replay).output
         monkeypatch.setenv("PGPASSWORD", PASSWORD)
     assert invoke(*replay).exit_code == 0
+
+
+def test_out_takes_a_url(project, database):
+    ran = project.run(out=database.url)
+    [identity] = database.read("runs")["RunID"]
+    assert identity in ran.output and "tr0ub4dor" not in ran.output and "Nothing was saved" not in ran.output
+    assert lime_cli.run(project.spec, out=database.url).record["runId"] == identity
+    assert (
+        "the SQL query's result has no column"
+        in project.run(f"data.connection={database.url}", "data.query=SELECT 1 AS x").output
+    )
