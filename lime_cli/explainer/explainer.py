@@ -25,7 +25,7 @@ from lime_cli.data.profile import describe
 from lime_cli.data.queries import Queries, QueryFile
 from lime_cli.errors import NothingExplained
 from lime_cli.explainer.chunks import explain_chunk
-from lime_cli.explainer.images import image_reader, taking_rows
+from lime_cli.explainer.images import confirm_white, image_reader, taking_rows
 from lime_cli.explainer.names import Names
 from lime_cli.explainer.result import Conclusion, Result
 from lime_cli.explainer.rows_given import plan_without_data, read_rows, source_of
@@ -139,6 +139,8 @@ class Explainer:
         images = image_reader(plan, model)
         with ThreadpoolController().limit(limits=1):  # the model has brought libraries of its own
             trial = try_model(Names(plan, taking_rows(model, plan, images), example))
+            if images and trial.row:
+                confirm_white(plan, model, images, trial.sources.profile.model_rows(trial.row))
         for name in vars(self).keys() - {"_lock"}:
             del vars(self)[name]
         queries, self.profile = trial.sources.queries, trial.sources.profile

@@ -87,7 +87,7 @@ def _column_notes(names: Names) -> Iterator[str]:
         if model.estimator is not None:
             yield "The model does not name its columns, so it gets them all; list them in model.columns."
         return
-    if (model.width or 0) > 1 and not names.plan.spec.model.columns:
+    if (model.width or 0) > 1 and not (model.columns or names.plan.spec.model.columns):
         yield f"The model has no column names, so it gets the inputs in this order: {listing(names.inputs)}."
     used = {ours for theirs, ours in names.arguments.items() if theirs not in model.unused} | {
         *names.operands

@@ -1,4 +1,4 @@
-"""Checking the column order of a model without names against what it remembers of its training data."""
+"""What a model remembers of its training data, which may contradict an order of columns or a scale."""
 
 from __future__ import annotations
 
@@ -28,6 +28,9 @@ _STATISTICS = {
     "RobustScaler": {"center_": "median"},
     "PCA": {"mean_": "mean"},
 }
+# Attributes that hold training rows, or means of them.
+_TRAINING_ROWS = ("support_vectors_", "_fit_X", "centroids_", "theta_", "means_")
+_NO_SPLIT = 1e30  # a threshold past this only parts missing values from the others
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,19 @@ def likelier_order(model: Model, reference: pd.DataFrame) -> list[str] | None:
     if (distances.diagonal() > _MISFITS).sum() < 2 or distances[positions, columns].max() > _FITS:
         return None
     return list(reference.columns[columns])
+
+
+def remembered_range(model: Model) -> tuple[float, float] | None:
+    """The least and the greatest value that it remembers of any column, if it remembers any."""
+    trace, values = Trace(), []
+    trace.follow(model.estimator, range(model.width or len(model.columns or ())))
+    for step, _ in trace.reached:
+        values += [np.ravel(value) for _, statistic, value in _remembered(step) if statistic != "var"]
+        rows = (getattr(step, name, np.empty(0)) for name in _TRAINING_ROWS)
+        values += [np.array([part.min(), part.max()]) for part in rows if np.size(part) > 1]
+    found = np.concatenate([[], *values])
+    found = found[np.abs(found) < _NO_SPLIT]
+    return (float(found.min()), float(found.max())) if found.size else None
 
 
 def _distances(memory: _Memory, summary: pd.DataFrame) -> Floats:
@@ -98,11 +114,9 @@ def _splits(step: Any) -> dict[int, Any]:
     if "catboost" in owners:
         return dict(step.get_borders())
     if "lightgbm" in owners:
-        infos = getattr(step, "booster_", step).dump_model(num_iteration=1)["feature_infos"]
-        return {
-            int(name.removeprefix("Column_")): (info["min_value"], info["max_value"])
-            for name, info in infos.items()
-        }
+        dump = getattr(step, "booster_", step).dump_model(num_iteration=1)
+        infos = enumerate(map(dump["feature_infos"].get, dump["feature_names"]))
+        return {at: (info["min_value"], info["max_value"]) for at, info in infos if info}
     if hasattr(step, "_bin_mapper") and getattr(step, "_preprocessor", None) is None:
         return dict(enumerate(step._bin_mapper.bin_thresholds_))
     splits: dict[int, list[float]] = {}

@@ -20,6 +20,9 @@ def current_spec(run: FinishedRun) -> dict[str, Any]:
         spec["model"] = {"codeSha256": hashes["code"], **spec["model"]}
     if run.record["kind"] == "table":
         spec.setdefault("input", run.table(tables.INPUTS.name)["Variable"].tolist())
+    if run.record["kind"] == "image":
+        group = spec["input"][0]
+        spec["input"] = [{**group, "image": {"maxValue": 255, **group.get("image", {})}}]
     settings = dict(run.table(tables.INFORMATION.name).itertuples(index=False))
     if settings["Kernel Width"] != "Auto":
         spec["exponentialKernel"] = float(settings["Kernel Width"])

@@ -24,7 +24,7 @@ _ANYTHING = Need(lenient=True)
 
 def needs_of(model: Model, names: list[str]) -> dict[str, Need]:
     """How to read the model's columns, which are given in its order."""
-    keys: Sequence[str | int] = model.used_columns or range(len(names))
+    keys: Sequence[str | int] = range(len(names)) if model.width or not model.columns else model.used_columns
     return {name: _need(model, key) for name, key in zip(names, keys, strict=True)}
 
 

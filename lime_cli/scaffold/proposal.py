@@ -145,7 +145,7 @@ class _Proposal:
         return Entry("predictedTarget", chosen, f"One or more of the model's {noun}: {listing(outputs, 30)}.")
 
     def _inputs(self, codes: Mapping[str, list[float]], derived: list[str]) -> Entry:
-        in_order = self.model.width is not None and "columns" not in self.stated["model"]
+        in_order = bool(self.model.width) and not (self.model.columns or "columns" in self.stated["model"])
         held = [] if in_order else [name for name in self.frame if self._cannot_vary(name)]
         nominal = [name for name, need in self.needs.items() if need.known]
         groups = input_groups(self.frame.drop(columns=[*held, *derived]), nominal, codes, in_order)

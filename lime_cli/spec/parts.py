@@ -27,8 +27,8 @@ class ImageOptions(Section):
     """The height that goes with `width`."""
     channels: Literal["grey", "rgb", "rgba"] | None = None
     """The channels that the model takes. By default what fits a flat model's columns, or else `rgb`."""
-    max_value: Annotated[float, Field(gt=0)] = 255
-    """The value of full brightness as the model knows it: 1 if it was trained on pixels from 0 to 1."""
+    max_value: Annotated[float, Field(gt=0)] | None = None
+    """The value of white in the model's training, such as 1 or 255. Needed unless the model shows it."""
     layout: Literal["array", "flat", "frame"] | None = None
     """One array, a row of values an image, or a DataFrame. By default `flat` if the model counts columns."""
 

@@ -24,7 +24,7 @@ from tests.models.support import AMOUNT, BAD, NATIVE, NUMERIC, PLAIN, STATUS, lo
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 mlflow = pytest.importorskip("mlflow")
-pytestmark = pytest.mark.filterwarnings("ignore:.*Add type hints")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(Add type hints|Inferred schema|An input example)")
 PIPELINE = prepared(LogisticRegression()).fit(PLAIN, STATUS)
 
 
@@ -139,10 +139,12 @@ def test_the_signature_names_the_columns_of_a_model_trained_on_an_array(tmp_path
     folder = save("sklearn", model, tmp_path, levels, serialization_format="pickle")
     result = explain(folder, levels)
     assert_scores(result, model.predict(levels.to_numpy()))
+    assert result.notes == []
     with pytest.raises(UsageError, match="signature names the columns, grade, branch"):
         load(folder, columns=["branch", "grade"])
     proposed = invoke("init", "--model", folder, "--reference", tmp_path / "reference.csv").stdout
     assert_scores(lime_cli.run(yaml.safe_load(proposed)), model.predict(levels.to_numpy()))
+    assert "CHECK THE ORDER" not in proposed
 
 
 TYPED = pd.DataFrame(

@@ -28,6 +28,7 @@ class ImageReader:
     options: ImageOptions
     folder: Path  # that relative paths start from
     flat_size: int | None  # how many values the model takes, if it says
+    white: float  # the value of full brightness as the model knows it
 
     def read(self, name: str) -> Pixels:
         """The image upright, in the model's size and channels. Errors omit the path, a customer's value."""
@@ -64,7 +65,7 @@ class ImageReader:
             raise DataError(
                 f"the image has more than {limits.MODEL_PIXELS:,} pixels; set image.width and image.height"
             )
-        if self.options.max_value > 255 and file.mode.startswith("RGB") and ";16" in str(file.tile):
+        if self.white > 255 and file.mode.startswith("RGB") and ";16" in str(file.tile):
             raise DataError("only 8 of this colour image's 16 bits can be read; save it as 16-bit grey")
         image = ImageOps.exif_transpose(file)
         size = (self.options.width or image.width, self.options.height or image.height)

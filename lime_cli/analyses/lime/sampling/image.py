@@ -41,7 +41,7 @@ class ImageSampler(PartsSampler):
             "Segmentation": f"SLIC, about {options.segments} regions",
             "Hidden Colour": options.hide.title() if options.hide == "mean" else options.hide,
             "Image Layout": str(options.layout).title(),
-            "Pixel Values": f"0 to {label(float(options.max_value))}",
+            "Pixel Values": f"0 to {label(self.reader.white)}",
             **({"Image Size": f"{options.width} x {options.height}"} if options.width else {}),
             **({"Channels": options.channels} if options.channels else {}),
         }
