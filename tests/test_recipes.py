@@ -101,7 +101,7 @@ def test_the_service_answers_several_callers_as_a_run_would(save_recipe):
 
         with ThreadPoolExecutor(3) as pool:
             replies = list(pool.map(post, ([row] for row in inputs[:3].to_dict("records"))))
-        for nonsense in ([{"LOAN": 1}], "text", 7):
+        for nonsense in ([{"LOAN": 1}], [{"LOAN": "much", "DEBTINC": 1}], "text", 7):
             with pytest.raises(HTTPError, match="400"):
                 post(nonsense)
     scores = [reply["explainer_fidelity"][0]["ModelPrediction"] for reply in replies]
