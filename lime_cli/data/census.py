@@ -93,7 +93,8 @@ def _of_levels(values: Objects, frequencies: Floats, usual: dict[str, float]) ->
 
     def cells(new: Objects) -> Ints:
         places, distinct = pd.factorize(new)
-        return np.append(by_level[index.get_indexer(pd.Index(distinct, dtype=object))], missing)[places]
+        found: Ints = np.append(by_level[index.get_indexer(pd.Index(distinct, dtype=object))], missing)
+        return found[places]
 
     bins = np.arange(missing + 1)
     kinds = {"missing": bins == missing, "unseen": bins == unseen}
@@ -114,7 +115,7 @@ def _of_amounts(
     distinct, places = np.unique(values, return_inverse=True)
     low, high = distinct[[0, -1]]
     edges = bin_edges(distinct, np.bincount(places, weights) / weights.sum())
-    smallest, largest = _scale(distinct, np.bincount(places, frequencies), usual)
+    smallest, largest = _scale(distinct, np.bincount(places, frequencies).astype(float), usual)
     marks = np.unique([*edges, *special, low, high, 0, smallest, -smallest, largest, -largest])
     around = np.column_stack([marks, np.nextafter(marks, np.inf)]).ravel()
     examples = np.concatenate([[-np.inf], around, [np.nan]])  # a value from each cell

@@ -13,9 +13,9 @@ from lime_cli.output import answers, console
 from lime_cli.output.folder import Record
 from lime_cli.output.layout import bullets, headed, more
 from lime_cli.output.text import printable
-from lime_cli.tables import DRIFT, FIDELITY, PREDICTIONS, REJECTED
+from lime_cli.tables import DRIFT, FIDELITY, INTERACTIONS, MONOTONICITY, PREDICTIONS, REJECTED
 
-_MOST_ROWS, _MOST_DRIFTED = 20, 6
+_MOST_ROWS, _MOST_DRIFTED, _MOST_PAIRS = 20, 6, 5
 
 
 def overview(tables: console.Tables, record: Record) -> str:
@@ -28,7 +28,7 @@ def overview(tables: console.Tables, record: Record) -> str:
         rejected = rejected.assign(Cause=list(map(for_logs, rejected["Cause"])))
         parts += [console.information(tables), *_summary(tables, record), _rejections(rejected)]
         parts.append(more(rows["rejected"] - len(rejected), REJECTED.name))
-    parts.append(answers.dependence(tables))
+    parts += [answers.dependence(tables), *_of_the_model(tables)]
     if REJECTED.name in tables and rows["read"] != 1:
         parts.append(
             "Of {read:,} rows, {explained:,} were explained and {rejected:,} rejected.".format(**rows)
@@ -59,6 +59,15 @@ def _summary(tables: console.Tables, record: Record) -> Iterator[str]:
         yield headed(f"{DRIFT.title} from the Reference Data", shown)
     if by := record["spec"].get("by"):
         yield f"These are of all queries. The tables also hold each segment of {printable(listing(by))}."
+
+
+def _of_the_model(tables: console.Tables) -> Iterator[str]:
+    for target, pairs in tables.get(INTERACTIONS.name, INTERACTIONS.frame()).groupby("Target", sort=False):
+        shown = _for_people(pairs[pairs["Strength"] > 0].head(_MOST_PAIRS))
+        title = f"{INTERACTIONS.title}: target {target}"
+        yield headed(title, shown) if len(shown) else f"{printable(title)}\n\nNo pair of inputs interacts."
+    for target, rows in tables.get(MONOTONICITY.name, MONOTONICITY.frame()).groupby("Target", sort=False):
+        yield headed(f"{MONOTONICITY.title}: target {target}", rows.loc[:, "Variable":"LargestReversal"])
 
 
 def _overall(frame: pd.DataFrame) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.association import Associations
 from lime_cli.analyses.dependence.means import RunningMean
 from lime_cli.analyses.dependence.shapes import Shapes
+from lime_cli.analyses.dependence.sweeps import points_of, sweep
 from lime_cli.analyses.grids import Grid, find_input, labels, listed_grid, numbers, spread_grid
 from lime_cli.data.inputs import Input
 from lime_cli.errors import ModelError
@@ -51,10 +52,10 @@ class Dependence(ModelAnalysis):
 
     def __init__(self, context: Context, options: PartialDependence) -> None:
         self.context, self.options = context, options
-        self._inputs: dict[str, Input] = {}
-        self._entries = list(dict.fromkeys(self._find_entries()))
+        self.inputs: dict[str, Input] = {}
+        self.entries = list(dict.fromkeys(self._find_entries()))
         self._listed = {grid.name: grid for grid in self._listed_grids()}
-        self._grids = [[self._grid(name, len(entry)) for name in entry] for entry in self._entries]
+        self._grids = [[self._grid(name, len(entry)) for name in entry] for entry in self.entries]
         self._points = [math.prod(map(len, grids)) for grids in self._grids]
         if max(self._points) > limits.PAIR_POINTS:
             message = f"a pair may have at most {limits.PAIR_POINTS:,} grid points; lower nBins or list fewer"
@@ -72,14 +73,14 @@ class Dependence(ModelAnalysis):
             items = [find_input(self.context, n, key) for n in ([entry] if isinstance(entry, str) else entry)]
             if len({item.name for item in items}) < len(items):
                 raise self.context.plan.refuse(key, "a pair needs two different inputs")
-            self._inputs.update({item.name: item for item in items})
+            self.inputs.update({item.name: item for item in items})
             yield tuple(item.name for item in items)
 
     def _listed_grids(self) -> Iterator[Grid]:
         for name, texts in ({} if isinstance(self.options.grid, str) else self.options.grid).items():
             key = f"{_KEY}.grid.{name}"
             item = find_input(self.context, name, key)
-            if item.name not in self._inputs:
+            if item.name not in self.inputs:
                 raise self.context.plan.refuse(key, f"{name} has a grid but no curve; add it to variables")
             try:
                 yield listed_grid(item, texts)
@@ -90,10 +91,10 @@ class Dependence(ModelAnalysis):
         if name in self._listed:
             return self._listed[name]
         count = self.options.n_bins or (_POINTS if ways == 1 else _POINTS_IN_A_PAIR)
-        return spread_grid(self._inputs[name], count, self.options.grid == "uniform")
+        return spread_grid(self.inputs[name], count, self.options.grid == "uniform")
 
     def _with_missing(self, grid: Grid) -> Grid:
-        is_wanted = self._inputs[grid.name].missing_share and grid.name not in self._listed
+        is_wanted = self.inputs[grid.name].missing_share and grid.name not in self._listed
         return grid.with_missing() if is_wanted and grid.name not in self._refused else grid
 
     @cached_property
@@ -122,7 +123,7 @@ class Dependence(ModelAnalysis):
 
     @cached_property
     def _associations(self) -> Associations:
-        names = [*dict.fromkeys([*self.context.listed, *self._inputs])]
+        names = [*dict.fromkeys([*self.context.listed, *self.inputs])]
         return Associations(self._sample.frame[names].iloc[self._shown], self._shares)
 
     def _curves(self, grids: list[Grid]) -> _Curves:
@@ -139,26 +140,21 @@ class Dependence(ModelAnalysis):
         return _Curves(grids, running.mean, running.error, extremes, np.concatenate(shown))
 
     def _blocks(self, grids: list[Grid]) -> Iterator[tuple[slice, Floats]]:
-        points = _points(grids)
-        varied = {grid.name: grid.column(places) for grid, places in zip(grids, points, strict=True)}
-        rows = self._sample.rows.vary(points.shape[1], varied)
-        step = max(1, self.context.rows_per_call // points.shape[1])
-        for start in range(0, len(self._sample), step):
-            block = slice(start, start + step)
-            try:
-                yield block, self.context.predict(rows.take(block))
-            except ModelError as error:
-                raise ModelError(
-                    f"Partial dependence on {' and '.join(varied)} failed. {str(error).rstrip('.')}. "
-                    "Set min and max in input, or list values that the model takes in partialDependence.grid"
-                ) from error
+        try:
+            yield from sweep(self.context, self._sample.rows, grids)
+        except ModelError as error:
+            names = " and ".join(grid.name for grid in grids)
+            raise ModelError(
+                f"Partial dependence on {names} failed. {str(error).rstrip('.')}. "
+                "Set min and max in input, or list values that the model takes in partialDependence.grid"
+            ) from error
 
     def _describe(self, curves: _Curves, target: int) -> Iterator[tuple[str, Piece]]:
         grids, case = curves.grids, self.context.targets[target]
         names = {"Target": case, "Variable": grids[0].name, "Variable2": "".join(g.name for g in grids[1:])}
         means = {"MeanPrediction": curves.mean[:, target], "StdErr": curves.error[:, target]}
         yield DEPENDENCE.name, spread({**names, **_coordinates(grids), **means})
-        is_present = np.all([at < grid.present for grid, at in zip(grids, _points(grids), strict=True)], 0)
+        is_present = np.all([at < grid.present for grid, at in zip(grids, points_of(grids), strict=True)], 0)
         shapes = Shapes(curves.shown[:, is_present | ~is_present.any(), target], self._shares)
         yield DEPENDENCE_SUMMARY.name, spread({**names, **self._summary(curves, target, shapes)})
         if len(grids) == 1:
@@ -207,13 +203,8 @@ class Dependence(ModelAnalysis):
         yield ICE_ROWS.name, {**spread(common), **rug, "Weight": self._shares}
 
 
-def _points(grids: list[Grid]) -> Ints:
-    """For each grid, its place in every combination of values."""
-    return np.indices([len(grid) for grid in grids]).reshape(len(grids), -1)
-
-
 def _coordinates(grids: list[Grid]) -> dict[str, Any]:
     columns: dict[str, Any] = {"Value2": "", "Number2": np.nan}
-    for suffix, grid, places in zip(("", "2"), grids, _points(grids), strict=False):
+    for suffix, grid, places in zip(("", "2"), grids, points_of(grids), strict=False):
         columns.update({f"Value{suffix}": grid.labels[places], f"Number{suffix}": grid.numbers[places]})
     return columns

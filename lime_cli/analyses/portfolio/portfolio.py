@@ -41,9 +41,9 @@ class Portfolio:
         places, segments = self._segments.of(queries)
 
         def rows_of(table: pd.DataFrame) -> Ints:
-            if len(table) == len(ids) and table is cases and len(self._context.targets) == 1:
-                return np.arange(len(ids))
-            return ids.get_indexer(pd.Index(table["QueryID"].to_numpy(), dtype=object))
+            if table is cases and len(table) == len(ids) * (targets := len(self._context.targets)):
+                return np.arange(len(ids)).repeat(targets)
+            return np.asarray(ids.get_indexer(pd.Index(table["QueryID"].to_numpy(), dtype=object)))
 
         def segments_of(table: pd.DataFrame) -> Ints:
             return places[rows_of(table)] if self._segments.columns else np.zeros(len(table), int)

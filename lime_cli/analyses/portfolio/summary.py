@@ -65,7 +65,8 @@ class _TargetSummary:
         )
         for name, values in digest.measures.items():
             self._measures[name].extend(values[cases])
-        for name, columns in {_FLAGS: [its["segments"], its["flags"]], **its["answers"]}.items():
+        answers: dict[str, list[list[Any]]] = {_FLAGS: [its["segments"], its["flags"]], **its["answers"]}
+        for name, columns in answers.items():
             for (place, *answer), count in Counter(zip(*columns, strict=True)).items():
                 for segment in {0, numbers[place]}:
                     for key in (
