@@ -13,7 +13,7 @@ ROWS = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 4)), columns=list
 
 
 def run(model, rows=ROWS, **keys):
-    return lime_cli.run({"referenceData": rows, "model": model, "nThreads": 1, **keys})
+    return lime_cli.run({"referenceData": rows, "model": model, "input": list(rows), "nThreads": 1, **keys})
 
 
 def strengths(result):
@@ -162,3 +162,30 @@ def test_a_resumed_run_keeps_its_verdict_and_its_tables(tmp_path):
     ran = project.run()
     assert ran.exit_code == 1 and "falls as b goes up" in ran.output and "No pair of inputs" in ran.output
     assert tables(project.out) == tables(tmp_path / "whole")
+
+
+def test_special_codes_are_no_amounts_and_ordered_levels_are():
+    grades = ["poor", "fair", "good"]
+    rows = AGES.assign(a=AGES.a.mask(AGES.b > 1, -9), grade=np.resize(grades, len(AGES)))
+    inputs = [
+        {"variables": ["a"], "special": [-9]},
+        {"variables": ["grade"], "level": "ordinal", "levels": grades},
+    ]
+
+    def model(rows):
+        return rows.a.replace(-9, 99) + rows.grade.map({"poor": 0, "fair": 5, "good": 3}).astype(float)
+
+    keys = {"gates": {"monotonic": {"a": "up", "grade": "up"}}, "partialDependence": {"variables": ["a"]}}
+    result = run(model, rows, input=inputs, **keys)
+    assert result.monotonicity[["WrongShare", "From", "To"]].to_numpy().tolist() == [
+        [0, "", ""],
+        [1, "fair", "good"],
+    ]
+    assert result.ice_rows["Number"].isna().sum() == (rows.a == -9).sum()
+
+
+def test_a_constraint_makes_no_reversal_and_no_interaction():
+    rows = ROWS.assign(b=ROWS.a + ROWS.b.abs())
+    keys = {"gates": {"monotonic": {"a": "up", "b": "up"}}, "partialDependence": {"nBins": 3}}
+    result = run(lambda rows: rows.a + rows.b, rows, constraints=["a <= b"], **keys)
+    assert result.passed and not result.interactions["Strength"].any()

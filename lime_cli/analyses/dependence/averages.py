@@ -190,7 +190,7 @@ class Dependence(ModelAnalysis):
 
     def _ice(self, grid: Grid, scores: Floats, target: int, shapes: Shapes) -> Iterator[tuple[str, Piece]]:
         clusters = shapes.clusters(self.options.clusters, self.context.generator("clusters"))
-        own = self._sample.rows.flat(grid.name)[self._shown]
+        own, item = self._sample.rows.flat(grid.name)[self._shown], self.inputs[grid.name]
         common = {
             "Target": self.context.targets[target],
             "Variable": grid.name,
@@ -199,7 +199,11 @@ class Dependence(ModelAnalysis):
         }
         along = {"Value": grid.labels, "Number": grid.numbers, "Prediction": scores}
         yield ICE.name, spread({**common, **along, "CenteredPrediction": scores - scores[:, :1]})
-        rug = {"Value": labels(own), "Number": numbers(own), "Prediction": self._own_scores[:, target]}
+        rug = {
+            "Value": labels(own, item),
+            "Number": numbers(own, item),
+            "Prediction": self._own_scores[:, target],
+        }
         yield ICE_ROWS.name, {**spread(common), **rug, "Weight": self._shares}
 
 

@@ -19,7 +19,6 @@ from lime_cli.analyses.background import draw, mix, refused_when_missing, usable
 from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.averages import Dependence
-from lime_cli.data.inputs import Interval
 from lime_cli.errors import ModelError
 from lime_cli.rows import Floats, Rows
 from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, INTERACTIONS, Piece
@@ -64,8 +63,8 @@ class Interactions(ModelAnalysis):
         rows = min(self._pair_options.sample_size, len(context.reference))
         self.rows_to_score = trials * self._count + (self.parts - 1) * points * rows
 
-    def survey(self, part: int) -> list[tuple[str, str, list[float], list[float]]]:
-        """Pairs, each with its strength and the standard error of that, by target."""
+    def survey(self, part: int) -> list[tuple[str, str, list[float], list[float]]] | None:
+        """Pairs, each with its strength and standard error by target. None if the model refuses the rows."""
         with self._unless_refused():
             first, *others = list(self._alone)[part:]
             changes = self._changes([(first, other) for other in others])
@@ -74,10 +73,12 @@ class Interactions(ModelAnalysis):
             return [
                 (first, *found) for found in zip(others, strengths.tolist(), errors.tolist(), strict=True)
             ]
-        return []
+        return None
 
     def analyse(self, part: int, survey: Survey) -> Sequence[Mapping[str, Piece]]:
-        pairs, targets = [pair for found in survey for pair in found], self._context.targets
+        # A ranking with gaps could pass over the strongest pair.
+        pairs = [] if None in survey else [pair for found in survey for pair in found]
+        targets = self._context.targets
         if part == 0 and pairs:
             return [{INTERACTIONS.name: self._ranking(pairs, place)} for place in range(len(targets))]
         drawn = {frozenset(entry) for entry in self._curves.entries}
@@ -119,9 +120,7 @@ class Interactions(ModelAnalysis):
             ]
             for _ in range(2)
         )
-        amounts = (item for item in self._curves.inputs.values() if isinstance(item, Interval))
-        legal = {item.name: item.legal(others[item.name].to_numpy()) for item in amounts}
-        return Rows.from_frame(own), Rows.from_frame(others.assign(**legal))
+        return Rows.from_frame(own), Rows.from_frame(others)
 
     @cached_property
     def _scores(self) -> Floats:
@@ -132,14 +131,17 @@ class Interactions(ModelAnalysis):
         """The change that each leading input makes by itself: (rows, targets)."""
         names = list(self._curves.inputs)
         changes = self._changes([(name,) for name in names])
-        sizes = (changes**2).mean(axis=0)
+        sizes = np.nansum(changes**2, axis=0)
         leading = np.argsort(-(sizes / sizes.sum(axis=0).clip(1e-300)).max(axis=1), kind="stable")[
             :_MOST_INPUTS
         ]
         return {names[place]: changes[:, place] for place in np.sort(leading)}
 
     def _changes(self, trials: Sequence[tuple[str, ...]]) -> Floats:
-        """What taking each set of inputs from the other row does to the score: (rows, trials, targets)."""
+        """What taking each set of inputs from the other row does to the score: (rows, trials, targets).
+
+        It is NaN where the row would break a constraint.
+        """
         (own, others), parts = self._rows, []
         for start in range(0, len(trials), _INPUTS_PER_CALL):
             some = trials[start : start + _INPUTS_PER_CALL]
@@ -149,14 +151,17 @@ class Interactions(ModelAnalysis):
                 )
                 for name in dict.fromkeys(name for trial in some for name in trial)
             }
-            parts.append(self._context.predict(own.vary(len(some), varied)) - self._scores)
+            changes = self._context.predict(rows := own.vary(len(some), varied)) - self._scores
+            changes[self._context.profile.rules.is_impossible(rows)] = np.nan
+            parts.append(changes)
         return np.concatenate(parts, axis=1)
 
 
 def _root_of_ratio(above: Floats, below: Floats) -> tuple[Floats, Floats]:
     """The root of a ratio of two means over the first axis, and its standard error by the delta method."""
     scale = np.where(below.any(axis=0), below.mean(axis=0), np.inf)
-    ratio = above.mean(axis=0) / scale
-    error = ((above - ratio * below) / scale).std(axis=0, ddof=1) / np.sqrt(len(above))
+    known = (~np.isnan(above)).sum(axis=0).clip(1)
+    ratio = np.nansum(above, axis=0) / known / scale
+    error = np.sqrt(np.nansum(((above - ratio * below) / scale) ** 2, axis=0)) / known
     is_real = (root := np.sqrt(ratio)) > _ROUNDING
     return root * is_real, error / (2 * root.clip(_ROUNDING)) * is_real

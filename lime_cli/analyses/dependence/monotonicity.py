@@ -46,10 +46,8 @@ class Monotonicity(ModelAnalysis):
         if isinstance(item, Interval):
             grids = spread_grid(item, _QUANTILES), spread_grid(item, _EVEN_POINTS, is_uniform=True)
             values = np.concatenate([grid.numbers for grid in grids])
-            return Grid(
-                item.name, np.setdiff1d(values[~np.isnan(values)], list(getattr(item, "special", {})))
-            )
-        if not getattr(item, "is_ordered", False):
+            return Grid(item.name, np.unique(values[~np.isnan(values)]))
+        if not item.is_ordered:
             message = f"the levels of {item.name} have no order; give it level: ordinal and list its levels"
             raise self._context.plan.refuse(key, message)
         return Grid(item.name, item.levels)
@@ -67,6 +65,8 @@ class Monotonicity(ModelAnalysis):
         except ModelError as error:
             message = f"The check that {grid.name} is monotonic failed. {str(error).rstrip('.')}"
             raise ModelError(f"{message}. Set min and max in input to values that the model takes") from error
+        rows = self._sample.rows.vary(len(grid), {grid.name: grid.column(np.arange(len(grid)))})
+        scores[self._context.profile.rules.is_impossible(rows)] = np.nan  # a curve skips these points
         return [
             {"Target": target, "Variable": grid.name, "Direction": way, "Rows": len(self._sample)}
             | self._reversals(grid, scores[:, :, place], 1 if way == "up" else -1)
@@ -76,14 +76,15 @@ class Monotonicity(ModelAnalysis):
     def _reversals(self, grid: Grid, scores: Floats, sign: int) -> Finding:
         # Rounding happens in the model's own output. Log-odds would magnify it.
         outputs = sign * (expit(scores) if self._context.is_log_odds else scores)
-        rounding = min(_OF_SCORE * np.abs(outputs).max(), _OF_RANGE * np.ptp(outputs))
+        known = np.append(outputs[~np.isnan(outputs)], [0.0] * bool(np.isnan(outputs).all()))
+        rounding = min(_OF_SCORE * np.abs(known).max(), _OF_RANGE * np.ptp(known))
         is_wrong = _falls(outputs) > rounding
         if not is_wrong.any():
             places = dict.fromkeys(("From", "To", "WorstFrom", "WorstTo", "WorstRow"), "")
             return {"WrongShare": 0.0, "LargestReversal": np.nan, **places}
         falls = _falls(sign * scores) * is_wrong
         row, end = np.unravel_index(falls.argmax(), falls.shape)
-        start = end - outputs[row, end::-1].argmax()
+        start = end - np.nanargmax(outputs[row, end::-1])
         steps = np.flatnonzero((np.diff(outputs) < -rounding).any(axis=0))
         return {
             "WrongShare": float(np.average(is_wrong.any(axis=1), weights=self._sample.weights)),
@@ -118,12 +119,12 @@ class Monotonicity(ModelAnalysis):
     def _sentence(self, row: Finding) -> str:
         score = "The score" + f" of {row['Target']}" * (len(self._context.targets) > 1)
         return (
-            f"{score} {'falls' if row['Direction'] == 'up' else 'rises'} as {row['Variable']} goes up, between "
-            f"{row['From']} and {row['To']}, in {100 * row['WrongShare']:.3g}% of the reference rows, "
-            f"by up to {row['LargestReversal']:.3g}."
+            f"{score} {'falls' if row['Direction'] == 'up' else 'rises'} as {row['Variable']} goes up, "
+            f"between {row['From']} and {row['To']}, in {100 * row['WrongShare']:.3g}% of the "
+            f"reference rows, by up to {row['LargestReversal']:.3g}."
         )
 
 
 def _falls(curves: Floats) -> Floats:
     """How far each point lies below the highest before it, so that many small steps count as one."""
-    return np.asarray(np.maximum.accumulate(curves, axis=1) - curves)
+    return np.asarray(np.nan_to_num(np.fmax.accumulate(curves, axis=1) - curves))

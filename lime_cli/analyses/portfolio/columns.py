@@ -34,9 +34,8 @@ class Columns:
     @cached_property
     def censuses(self) -> dict[str, Census]:
         profile = self._profile
-        special = {
-            item.name: getattr(item, "special", {}) for item in profile.inputs if isinstance(item, Interval)
-        }
+        amounts = (item for item in profile.inputs if isinstance(item, Interval))
+        special = {item.name: {code: item.label(code) for code in item.special} for item in amounts}
         return {
             name: census_of(
                 profile.reference[name].to_numpy(),

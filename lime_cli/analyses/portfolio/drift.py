@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
+from lime_cli.analyses.acceptance import Acceptance
+from lime_cli.analyses.background import Sample
 from lime_cli.analyses.base import spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.portfolio.columns import Columns
@@ -22,6 +24,7 @@ from lime_cli.tables import DRIFT, DRIFT_BINS, SCORE, Piece
 
 _SHARES = {"Missing": "missing", "Special": "special", "Unseen": "unseen", "OutOfRange": "outside"}
 _CHANCE = 0.05
+_SCORED_ROWS = 20_000  # of a larger reference, where nothing else needs its scores
 # A row's score may differ in its last digits from batch to batch, which must not move it to another bin.
 _DIGITS = 9
 
@@ -67,7 +70,7 @@ class Drift:
     def __init__(self, context: Context, columns: Columns, segments: Segments, total: int) -> None:
         self._context, self._columns, self._segments = context, columns, segments
         self._scores: dict[str, tuple[_Reference, int, Floats]] = {}
-        for target, reference, digits in _score_references(context):
+        for target, reference, digits in _score_references(context, total):
             self._scores[target] = reference, digits, np.zeros((1 + MOST_SEGMENTS, len(reference.census)))
 
     def add(self, target: str, scores: Floats, segments: Ints) -> None:
@@ -110,17 +113,22 @@ class Drift:
         }
 
 
-def _score_references(context: Context) -> Iterator[tuple[str, _Reference, int]]:
+def _score_references(context: Context, total: int) -> Iterator[tuple[str, _Reference, int]]:
     """For each target, with the digits that its scores are rounded to. None if they cannot be had."""
+    sample = Sample(context.reference, context.frequencies, context.weights)
+    acceptance, spec, most = context.acceptance, context.spec, max(_SCORED_ROWS, total)
+    if len(sample) > most and not (spec.surrogate or spec.reasons or spec.decision):
+        sample = Sample.of(context, np.arange(len(sample)), most)
+        acceptance = Acceptance(context.predict, replace(context.profile, reference=sample.frame), None)
     try:
-        scores = context.reference_scores
+        if (scores := acceptance.scores) is None:
+            return
     except ModelError:
         return
-    if scores is None:
-        return
-    rows = np.flatnonzero(~np.isnan(scores[:, 0]))
-    counts = context.frequencies[rows], context.weights[rows]
-    for target, values in zip(context.targets, scores[rows].T, strict=True):
+    kept = np.flatnonzero(~np.isnan(scores[:, 0]))
+    rows = context.reference.index.get_indexer(sample.frame.index[kept])
+    counts = sample.frequencies[kept], sample.weights[kept]
+    for target, values in zip(context.targets, scores[kept].T, strict=True):
         digits = _DIGITS - int(np.ceil(np.log10(np.abs(values).max() or 1)))
         census = census_of(rounded := values.round(digits), *counts, {})
         yield target, _Reference(census, rows, census.cells(rounded), *counts), digits

@@ -20,28 +20,22 @@ _AGREEING, _ONE_WAY = 0.6, 0.9
 
 class Bands:
     def __init__(self, inputs: tuple[Input, ...]) -> None:
-        self._inputs = {
-            item.name: (
-                item,
-                bin_edges(
-                    item.values if isinstance(item, Interval) else np.arange(len(item.levels), dtype=float),
-                    item.shares,
-                ),
-            )
-            for item in inputs
-            if isinstance(item, Interval) or getattr(item, "is_ordered", False)
-        }
+        self._inputs = {item.name: item for item in inputs if isinstance(item, Interval) or item.is_ordered}
+        self._edges = {name: _edges(item) for name, item in self._inputs.items()}
 
     def of(self, name: str, values: Mapping[str, Any], count: int) -> Ints:
-        if name not in self._inputs:
+        if (item := self._inputs.get(name)) is None:
             return np.zeros(count, int)
-        item, edges = self._inputs[name]
         if isinstance(item, Interval):
-            amounts = values[name]
-            has_order = ~np.isnan(amounts) & ~np.isin(amounts, list(getattr(item, "special", {})))
+            has_order = ~np.isnan(amounts := item.amounts(values[name]))
         else:
-            has_order = (amounts := item.places(values[name])) >= 0
-        return np.asarray((1 + np.searchsorted(edges, amounts)) * has_order)
+            has_order = (amounts := item.places(values[name]).astype(float)) >= 0
+        return np.asarray((1 + np.searchsorted(self._edges[name], amounts)) * has_order)
+
+
+def _edges(item: Input) -> Floats:
+    values = item.values if isinstance(item, Interval) else np.arange(len(item.levels), dtype=float)
+    return bin_edges(values, item.shares)
 
 
 def directions(counts: Floats, rises: Floats, falls: Floats, squares: Floats) -> Objects:

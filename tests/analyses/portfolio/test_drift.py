@@ -115,3 +115,30 @@ def test_a_few_rows_have_no_drift_and_cost_no_call_on_the_reference():
     explainer = lime_cli.Explainer(spec(model=counted, surrogate=False))
     sizes.clear()
     assert "drift" not in explainer.explain(MOVED[:3]) and sizes == [3]
+
+
+def test_each_special_code_is_a_bin_and_no_amount():
+    def coded(frame, every):
+        return frame.assign(
+            late=frame["late"].mask(frame.index % every == 0, -9).mask(frame.index % 50 == 1, -8)
+        )
+
+    reference, rows = coded(REFERENCE, 10), coded(MOVED, 4)
+    inputs = [{"variables": ["late"], "special": {-9: "No file", -8: "Frozen"}}, "debt"]
+    result = run(rows, referenceData=reference, input=inputs, surrogate=False)
+    late = result.drift.set_index("Variable").loc["late"]
+    assert late["PSI"] == pytest.approx(psi(reference["late"], rows["late"]))
+    assert late[["SpecialShare", "ReferenceSpecialShare", "OutOfRangeShare"]].tolist() == pytest.approx(
+        [0.27, 0.12, 0]
+    )
+    assert result.drift_bins.set_index("Bin").loc["No file", "QueryShare"] == pytest.approx(0.25)
+    outage = run(rows.assign(late=-9), referenceData=reference, input=inputs, surrogate=False)
+    assert "late holds a special code in 2,500 of 2,500" in verdict(outage, "likeReference").finding
+
+
+def test_a_large_reference_is_sampled_for_the_score(monkeypatch):
+    whole = drift(MOVED[:500])
+    monkeypatch.setattr("lime_cli.analyses.portfolio.drift._SCORED_ROWS", 1500)
+    sampled = drift(MOVED[:500])
+    assert 0 < abs(sampled["PSI"] - whole["PSI"])["(score)"] < 0.03
+    pd.testing.assert_frame_equal(sampled[1:], whole[1:])

@@ -102,7 +102,9 @@ def test_direction(count):
 
     names = ["skewed", "falls", "up", "bowl", "crossed", "switch", "idle"]
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 7)), columns=names)
-    result = lime_cli.run({"data": rows[:count], "referenceData": rows, "model": model, "sampleSize": 200})
+    result = lime_cli.run(
+        {"data": rows[:count], "referenceData": rows, "model": model, "input": names, "sampleSize": 200}
+    )
     found = dict(result.summary[["Variable", "Direction"]].to_numpy())
     expected = {"skewed": "up", "falls": "down", "bowl": "both", "crossed": "both", "idle": ""}
     assert {name: found[name] for name in expected} == expected
@@ -111,3 +113,15 @@ def test_direction(count):
 def test_a_nominal_input_has_no_direction(divided):
     found = dict(divided.summary.query("Segment == ''")[["Variable", "Direction"]].to_numpy())
     assert found == {"debt": "up", "age": "down", "late": "up", "job": ""}
+
+
+def test_with_a_decision_reasons_are_shares_of_the_adverse_queries():
+    result = run(ROWS, by="region", decision={"adverseAbove": 2}, surrogate=False)
+    adverse = ROWS.loc[(score(ROWS) > 2) & (ROWS["region"] == "North"), "id"]
+    reasons, effects = (
+        table[table["QueryID"].isin(adverse)] for table in (result.reasons, result.reason_effects)
+    )
+    found = part(result.reason_summary, "North").set_index("Variable")["ListedShare"]
+    assert found.to_dict() == pytest.approx((reasons["Variable"].value_counts() / len(adverse)).to_dict())
+    found = part(result.summary, "North").set_index("Variable")["MeanCenteredContribution"]
+    assert found.to_dict() == pytest.approx(effects.groupby("Variable")["Effect"].mean().to_dict())
