@@ -10,8 +10,16 @@ from typing import NoReturn
 
 import click
 
-from lime_cli.cli.shell import loading_libraries, set_option, show, spec_argument, tell
-from lime_cli.errors import GATE_FAILED
+from lime_cli.cli.shell import (
+    ending,
+    finish,
+    json_option,
+    loading_libraries,
+    set_option,
+    show,
+    spec_argument,
+    tell,
+)
 
 
 @click.command()
@@ -20,7 +28,10 @@ from lime_cli.errors import GATE_FAILED
 @set_option
 @click.option("--quiet", "-q", is_flag=True, help="Print only errors and failed gates.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://host:8786.")
-def run(spec: Path, out: str | None, overrides: tuple[str, ...], quiet: bool, scheduler: str | None) -> None:
+@json_option
+def run(
+    spec: Path, out: str | None, overrides: tuple[str, ...], quiet: bool, scheduler: str | None, as_json: bool
+) -> None:
     """Explain the rows that SPEC names. After an interruption, the same command resumes."""
     with loading_libraries():
         from lime_cli.spec.plan import make_plan
@@ -31,6 +42,7 @@ def run(spec: Path, out: str | None, overrides: tuple[str, ...], quiet: bool, sc
         from lime_cli.execution.run import Listener, execute
         from lime_cli.output.console import FEW_QUERIES
         from lime_cli.output.overview import overview
+        from lime_cli.output.scripts import to_json
 
     progress, output = Progress(), plan.spec.output
     folder = output.dir if output.connection else out or output.dir  # a URL in `out` may hold a password
@@ -39,7 +51,11 @@ def run(spec: Path, out: str | None, overrides: tuple[str, ...], quiet: bool, sc
             result = execute(plan, Listener() if quiet else progress, scheduler, FEW_QUERIES)
         finally:
             progress.clear()
-    if not quiet:
+    if as_json:
+        is_saved = output.dir and not result.held_back
+        outcome = ending(result.passed) | {"folder": str(output.dir) if is_saved else None}
+        show(to_json(outcome | result.record | {"tables": dict(result)}))
+    elif not quiet:
         show(overview(result, result.record))
         if "runId" in result.record:
             tell(f"Results are in {output.connection}, with the RunID {result.record['runId']}.")
@@ -47,13 +63,9 @@ def run(spec: Path, out: str | None, overrides: tuple[str, ...], quiet: bool, sc
             tell(f"Results are in {folder}.")
         elif not output.formats and result.record["rows"]["read"] > FEW_QUERIES:
             progress.note("Nothing was saved. To keep each query's tables, add --out DIR.")
-    for verdict in result.verdicts:
-        if not verdict.passed:
-            tell(f"gate failed: {verdict}")
     if result.held_back:
         tell(f"Nothing was saved: {folder} still holds the earlier run.")
-    if not result.passed:
-        raise click.exceptions.Exit(GATE_FAILED)
+    finish(result.verdicts)
 
 
 class _Terminated(KeyboardInterrupt):

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import atexit
 import gc
+import json
 import os
 import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
-from lime_cli.errors import INTERNAL_FAULT, LimeError
+from lime_cli.analyses.verdicts import Verdict
+from lime_cli.errors import GATE_FAILED, INTERNAL_FAULT, LimeError
 
 PATH = click.Path(path_type=Path, readable=False)
 INTERRUPTED = 130
@@ -25,6 +27,18 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 spec_argument = click.argument("spec", type=PATH)
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a key, as in data.path=new.csv."
+)
+
+
+def _remember(context: click.Context, option: click.Parameter, is_given: bool) -> bool:
+    """Keep a flag where the handler of errors finds it."""
+    if is_given:
+        context.meta[option.opts[0]] = True
+    return is_given
+
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, callback=_remember, help="Print one JSON object, for scripts."
 )
 
 
@@ -43,6 +57,19 @@ def tell(text: str) -> None:
     show(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), err=True)
 
 
+def ending(passed: bool) -> dict[str, Any]:
+    """How every JSON object starts."""
+    return {"passed": passed, "exitCode": 0 if passed else GATE_FAILED}
+
+
+def finish(verdicts: Sequence[Verdict]) -> None:
+    """Name each failed gate, and exit with the code for that."""
+    for verdict in (failed := [verdict for verdict in verdicts if not verdict.passed]):
+        tell(f"gate failed: {verdict}")
+    if failed:
+        raise click.exceptions.Exit(GATE_FAILED)
+
+
 @contextmanager
 def loading_libraries() -> Iterator[None]:
     """Searching for garbage while libraries load, and again as they unload, is much of a short run."""
@@ -55,14 +82,9 @@ def loading_libraries() -> Iterator[None]:
         atexit.register(gc.freeze)
 
 
-def _remember_debug(context: click.Context, _: click.Parameter, is_given: bool) -> None:
-    if is_given:
-        context.meta["debug"] = True
-
-
 def _debug_option() -> click.Option:
     text = "Show the traceback of an error."
-    return click.Option(["--debug"], is_flag=True, expose_value=False, callback=_remember_debug, help=text)
+    return click.Option(["--debug"], is_flag=True, expose_value=False, callback=_remember, help=text)
 
 
 class Commands(click.Group):
@@ -85,14 +107,20 @@ class Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit):
             raise
         except (Exception, KeyboardInterrupt) as error:
-            if ctx.meta.get("debug"):
+            if ctx.meta.get("--debug"):
                 traceback.print_exc()
-            message, code = _ending(error)
+            message, code = _failure(error)
             tell(message)
+            if ctx.meta.get("--json"):
+                show(
+                    json.dumps(
+                        {"passed": False, "exitCode": code, "error": message.replace("error: ", "", 1)}
+                    )
+                )
             ctx.exit(code)
 
 
-def _ending(error: BaseException) -> tuple[str, int]:
+def _failure(error: BaseException) -> tuple[str, int]:
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted.", INTERRUPTED
     if isinstance(error, LimeError):

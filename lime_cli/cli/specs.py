@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from lime_cli.cli.shell import PATH, set_option, show, spec_argument, tell
+from lime_cli.cli.shell import PATH, ending, finish, json_option, set_option, show, spec_argument, tell
 
 
 @click.command()
@@ -26,15 +26,19 @@ def validate(spec: Path, overrides: tuple[str, ...]) -> None:
 @click.command()
 @spec_argument
 @set_option
-def plan(spec: Path, overrides: tuple[str, ...]) -> None:
-    """Show what SPEC will do, try the model, and estimate the time."""
+@json_option
+def plan(spec: Path, overrides: tuple[str, ...], as_json: bool) -> None:
+    """Show what SPEC will do, try the model and the gates on the first rows, and estimate the time."""
     from lime_cli.spec.plan import make_plan
 
     planned = make_plan(spec, overrides)
 
     from lime_cli.execution.preview import preview
+    from lime_cli.output.scripts import to_json
 
-    show(preview(planned))
+    found = preview(planned)
+    show(to_json(ending(found.passed) | found.for_scripts()) if as_json else found.for_people())
+    finish(found.verdicts)
 
 
 @click.command()

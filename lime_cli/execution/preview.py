@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from lime_cli.analyses.background import typical_rows
-from lime_cli.data.queries import Queries, QueryFile
+from lime_cli.analyses.portfolio.gates import verdicts_entry
+from lime_cli.analyses.verdicts import MIN_ROWS, Verdict
+from lime_cli.data.queries import Queries
 from lime_cli.errors import NothingExplained
 from lime_cli.execution.cores import core_count
 from lime_cli.execution.run import open_run
@@ -20,35 +22,76 @@ from lime_cli.spec.plan import RunPlan
 from lime_cli.spec.writer import Entry, to_yaml
 from lime_cli.tables import INFORMATION, INPUTS, REJECTED
 
-_TRIAL_QUERIES = 3
-_TIMED_QUERIES = 128
+_TRIAL_QUERIES, _TIMED_QUERIES = 8, 128
 _TIMED_SECONDS = 1.0
 
 
-def preview(plan: RunPlan) -> str:
+@dataclass(frozen=True)
+class Preview:
+    spec: dict[str, Any]
+    tables: dict[str, pd.DataFrame]  # by title
+    verdicts: list[Verdict]  # on the rows that were tried
+    facts: dict[str, Any]
+
+    @property
+    def passed(self) -> bool:
+        return all(verdict.passed for verdict in self.verdicts)
+
+    def for_scripts(self) -> dict[str, Any]:
+        tables = {title.lower().replace(" ", "_"): frame for title, frame in self.tables.items()}
+        return {"spec": self.spec, **self.facts, "gates": verdicts_entry(self.verdicts), "tables": tables}
+
+    def for_people(self) -> str:
+        facts = self.facts
+        lines = [
+            ("Model", facts["model"]),
+            ("Targets", ", ".join(facts["targets"])),
+            ("Scoring", "{path}. {reason}".format(**facts["scoring"])),
+            ("Work", "{queries:,} queries, about {rowsToScore:,} rows to score".format(**facts)),
+            ("Estimated time", f"{duration(facts['seconds'])} on {facts['cores']} core(s), after starting"),
+            *(("Note", note) for note in facts["notes"]),
+        ]
+        parts = [
+            "Run Plan",
+            to_yaml(Entry(key, value) for key, value in self.spec.items()).rstrip(),
+            *(table(title, frame) for title, frame in self.tables.items() if len(frame)),
+            "\n".join(paragraph(text, f"{name}:".ljust(16)) for name, text in lines),
+        ]
+        return "\n\n".join(parts)
+
+
+def preview(plan: RunPlan) -> Preview:
     explainer, queries = open_run(plan)
+    settings, cores = explainer.settings(), core_count(explainer)
+    tables = {INPUTS.title: settings[INPUTS.name]} if INPUTS.name in settings else {}
+    chunks = []
     with explainer.one_thread():
-        return "\n\n".join(_parts(explainer, queries))
-
-
-def _parts(explainer: Explainer, queries: QueryFile | None) -> Iterator[str]:
-    settings = explainer.settings()
-    entries = (Entry(key, value) for key, value in _filled(explainer.plan, settings).items())
-    yield "Run Plan\n\n" + to_yaml(entries).rstrip()
-    if INPUTS.name in settings:
-        yield table(INPUTS.title, settings[INPUTS.name])
-    trial, seconds_per_row = _trial(explainer, queries)
-    yield from trial
-    rows, cores = explainer.rows_to_score, core_count(explainer)
+        if first := next(queries.chunks(_TIMED_QUERIES), None) if queries else None:
+            tried, seconds_per_row = _trial(explainer, first)
+            scores = next(frame for frame in tried.values() if "ModelPrediction" in frame)
+            tables |= {"Trial": scores.iloc[:, :4], REJECTED.title: tried[REJECTED.name]}
+            chunks = [(first.take(slice(_TRIAL_QUERIES)), tried)]
+        else:
+            seconds_per_row = _seconds_to_score_a_row(explainer)
     facts = {
-        "Model": explainer.context.model.description,
-        "Targets": ", ".join(explainer.context.targets),
-        "Scoring": "{path}. {reason}".format(**explainer.prepare()),
-        "Work": f"{explainer.query_count:,} queries, about {rows:,} rows to score",
-        "Estimated time": f"{duration(rows * seconds_per_row / cores)} on {cores} core(s), after starting",
+        "model": explainer.context.model.description,
+        "targets": list(explainer.context.targets),
+        "scoring": explainer.prepare(),
+        "queries": explainer.query_count,
+        "rowsToScore": explainer.rows_to_score,
+        "cores": cores,
+        "seconds": explainer.rows_to_score * seconds_per_row / cores,
+        "notes": explainer.notes,
     }
-    lines = [*facts.items(), *(("Note", note) for note in explainer.notes)]
-    yield "\n".join(paragraph(text, f"{name}:".ljust(16)) for name, text in lines)
+    verdicts = [verdict for verdict in explainer.judge(chunks)[2] if _holds_for_all(verdict, explainer)]
+    return Preview(_filled(plan, settings), tables, verdicts, facts)
+
+
+def _holds_for_all(verdict: Verdict, explainer: Explainer) -> bool:
+    """False if the gate fails only because so few rows were tried."""
+    if verdict.gate == MIN_ROWS:
+        return explainer.query_count < verdict.limit
+    return verdict.gate != "maxPSI" or explainer.query_count <= _TRIAL_QUERIES
 
 
 def _filled(plan: RunPlan, settings: dict[str, pd.DataFrame]) -> dict[str, Any]:
@@ -68,19 +111,14 @@ def _without_empty(value: Any) -> Any:
     return [_without_empty(item) for item in value] if isinstance(value, list) else value
 
 
-def _trial(explainer: Explainer, queries: QueryFile | None) -> tuple[list[str], float]:
+def _trial(explainer: Explainer, first: Queries) -> tuple[dict[str, pd.DataFrame], float]:
     """Tables of the first queries, and the time that a scored row takes, all work included."""
-    first = next(queries.chunks(_TIMED_QUERIES), None) if queries else None
-    if first is None:
-        return [], _seconds_to_score_a_row(explainer)
     tables, seconds = _timed(explainer, first, _TRIAL_QUERIES)
-    if len(rejected := tables[REJECTED.name]) == len(first):
+    if len(rejected := tables[REJECTED.name]) == explainer.query_count:
         raise NothingExplained("every row is rejected", for_logs(rejected["Cause"].iloc[0]))
     # The first call has paid for setting up, which a long run pays only once.
-    count = min(len(first), max(1, int(_TIMED_SECONDS * _TRIAL_QUERIES / seconds), 8))
-    scores = next(frame for frame in tables.values() if "ModelPrediction" in frame)
-    shown = [table("Trial", scores.iloc[:, :4])] + [table(REJECTED.title, rejected)] * bool(len(rejected))
-    return shown, _timed(explainer, first, count)[1] / (count * explainer.rows_per_query)
+    count = min(len(first), max(1, int(_TIMED_SECONDS * _TRIAL_QUERIES / seconds)))
+    return tables, _timed(explainer, first, count)[1] / (count * max(explainer.rows_per_query, 1))
 
 
 def _timed(explainer: Explainer, queries: Queries, count: int) -> tuple[dict[str, pd.DataFrame], float]:

@@ -95,18 +95,11 @@ class Explainer:
             raise NothingExplained("every row is rejected", for_logs(rejected["Cause"].iloc[0]))
         return Result(tables, partial(self._conclude, chunks, queries.notes))
 
-    def _conclude(self, chunks: list[tuple[Queries, Tables]], notes: list[str]) -> Conclusion:
+    def _conclude(self, chunks: Sequence[tuple[Queries, Tables]], notes: list[str]) -> Conclusion:
         with self._lock, self.one_thread():
-            total = sum(len(queries) for queries, _ in chunks)
-            tally = self.portfolio.tally(total)
-            failures = [tally.add(self.portfolio.digest(*chunk, total)) for chunk in chunks]
-            summaries, verdicts = tally.finish()
-            verdicts += self.model_verdicts(self._surveys)
+            summaries, rows, verdicts = self.judge(chunks)
             tables = {name: frame.copy() for name, frame in self._model_tables.items()} | self.settings()
-        tables |= {
-            name: concatenated(name, [found[name] for found in failures]) for name in tally.chunk_tables
-        }
-        record = {"spec": self.plan.resolved(), "rows": tally.rows, "gates": verdicts_entry(verdicts)}
+        record = {"spec": self.plan.resolved(), "rows": rows, "gates": verdicts_entry(verdicts)}
         return Conclusion(
             tables | summaries, record | {"notes": list(dict.fromkeys([*self.notes, *notes]))}, verdicts
         )
@@ -243,6 +236,19 @@ class Explainer:
     def process(self, queries: Queries) -> Tables:
         self.prepare()
         return explain_chunk(self.context, self.analyses, self.segments.without(queries))
+
+    def judge(self, chunks: Sequence[tuple[Queries, Tables]]) -> tuple[Tables, dict[str, int], list[Verdict]]:
+        """The summaries, counts of rows and verdicts of a batch that is held in memory."""
+        total = sum(len(queries) for queries, _ in chunks)
+        with self.one_thread():
+            tally = self.portfolio.tally(total)
+            failures = [tally.add(self.portfolio.digest(*chunk, total)) for chunk in chunks]
+            summaries, verdicts = tally.finish()
+            verdicts += self.model_verdicts(self._surveys)
+        listed = {
+            name: concatenated(name, [found[name] for found in failures]) for name in tally.chunk_tables
+        }
+        return listed | summaries, tally.rows, verdicts
 
     def model_verdicts(self, surveys: Sequence[Survey]) -> list[Verdict]:
         pairs = zip(self.model_analyses, surveys, strict=True)

@@ -243,3 +243,40 @@ def test_plan_keeps_a_rejected_rows_values_out_of_its_error(project):
     )
     result = invoke("plan", "spec.yaml", "--set", "model={code: code.py, function: f}")
     assert (result.exit_code, "bad <value>" in result.stderr, "41.25" in result.stderr) == (3, True, False)
+
+
+def test_run_prints_one_json_object_with_the_tables_of_the_files(project):
+    result = invoke("run", "spec.yaml", "--json", "--out", "results", "--set", "gates.minRSquare=1")
+    found = json.loads(result.stdout)
+    assert (result.exit_code, found["exitCode"], found["passed"]) == (1, 1, False)
+    assert "gate failed: minRSquare" in result.stderr and found["folder"].endswith("results")
+    saved = pd.read_csv("results/parameter_estimates.csv", float_precision="round_trip")
+    assert [row["Estimate"] for row in found["tables"]["parameter_estimates"]] == list(saved["Estimate"])
+    assert found["tables"]["explainer_fidelity"][0]["KernelWidth"] is None
+
+
+@pytest.mark.parametrize("command", ["run", "plan"])
+def test_an_error_is_json_too(project, command):
+    result = invoke(command, "spec.yaml", "--json", "--set", "sampleSise=3")
+    assert json.loads(result.stdout)["exitCode"] == result.exit_code == 2
+    assert "sampleSize" in json.loads(result.stdout)["error"]
+
+
+@pytest.mark.parametrize(
+    ("age", "setting", "code"),
+    [
+        ("30", "gates.minRows=100", 0),
+        ("30", "gates.maxPSI=0.25", 0),
+        ("30", "gates.minRows=100000", 1),
+        ("30", "gates.minRSquare=1", 1),
+        ("old", "seed=1", 1),
+        ("old", "gates.maxRejectedShare=0.5", 0),
+    ],
+)
+def test_plan_exits_as_the_run_does(project, age, setting, code):
+    rows = pd.read_csv("reference.csv", dtype=str)
+    rows.loc[1, "age"] = age
+    rows.to_csv("queries.csv", index=False)
+    planned = invoke("plan", "spec.yaml", "--json", "--set", setting)
+    assert json.loads(planned.stdout)["queries"] == len(rows)
+    assert planned.exit_code == invoke("run", "spec.yaml", "--set", setting).exit_code == code
