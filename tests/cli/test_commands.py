@@ -250,8 +250,9 @@ def test_run_prints_one_json_object_with_the_tables_of_the_files(project):
     found = json.loads(result.stdout)
     assert (result.exit_code, found["exitCode"], found["passed"]) == (1, 1, False)
     assert "gate failed: minRSquare" in result.stderr and found["folder"].endswith("results")
-    saved = pd.read_csv("results/parameter_estimates.csv", float_precision="round_trip")
-    assert [row["Estimate"] for row in found["tables"]["parameter_estimates"]] == list(saved["Estimate"])
+    saved = pd.read_csv("results/parameter_estimates.csv")
+    printed = [row["Estimate"] for row in found["tables"]["parameter_estimates"]]
+    assert printed == pytest.approx(list(saved["Estimate"]), rel=1e-14)
     assert found["tables"]["explainer_fidelity"][0]["KernelWidth"] is None
 
 

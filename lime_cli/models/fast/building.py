@@ -62,6 +62,8 @@ class Builder:
 
     def first_steps(self, steps: Sequence[Any], method: str, outputs: list[int]) -> Compiled:
         """Without a method, the estimator's most informative one is used."""
+        if self.model.batch_size:
+            raise Unsupported("model.batchSize limits what the estimator is sent")
         preparation = self._prepare(steps[:-1])
         if not preparation.steps and not method:
             raise Unsupported("no step is known")
