@@ -17,6 +17,7 @@ from lime_cli.tables import ESTIMATES, REASON_EFFECTS, REASONS, Table
 CASE = ["QueryID", "Target"]
 _INPUT = [*CASE, "Variable"]
 MOST_BARS = 15
+_BASELINES = {"reference": "the average reference score", "best": "the best attainable score"}
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,13 @@ class Form:
         if is_sas:
             return cls("SAS form, estimate × value", "the intercept", "Contribution", "ExplainerPrediction")
         if run.has_shares:
-            return cls(run.contributions, "the average reference score")
+            return cls(run.contributions, _BASELINES["reference"])
         return cls(run.contributions, "the surrogate at the reference averages", end="ExplainerPrediction")
 
     @classmethod
     def of_reasons(cls, run: FinishedRun) -> Form:
-        is_all = (run.record["spec"].get("reasons") or {}).get("baseline", "reference") == "reference"
-        start = "the average reference score" if is_all else "the average score near the cut-off"
+        baseline = (run.record["spec"].get("reasons") or {}).get("baseline", "reference")
+        start = _BASELINES.get(str(baseline), "the average score near the cut-off")
         return cls("Shapley share of the score", start, "Effect")
 
 

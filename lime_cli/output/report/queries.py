@@ -27,7 +27,14 @@ from lime_cli.output.text import printable
 _BLOCK = 200  # queries. Only the block of the query on the screen is unpacked, so any page opens quickly
 _MOST_TERMS, _TERMS_IN_ALL = 60, 500_000
 _MOST_LETTERS, _LETTERS_IN_ALL = 6000, 12_000_000
-_SHOWN = (tables.ESTIMATES, tables.FIDELITY, tables.REASONS, tables.SUGGESTIONS, tables.REJECTED)
+_SHOWN = (
+    tables.ESTIMATES,
+    tables.FIDELITY,
+    tables.REASONS,
+    tables.REASON_GAPS,
+    tables.SUGGESTIONS,
+    tables.REJECTED,
+)
 _READ = (*_SHOWN, tables.REASON_EFFECTS, tables.TEXTS, tables.IMAGES)
 
 
@@ -71,6 +78,7 @@ class Queries:
             },
             "contributions": self._run.contributions,
             "cutoff": roster.cutoff,
+            "rule": roster.rule,
             "wording": {
                 short(name): short(said["text"]) for name, said in wording.items() if said.get("text")
             },

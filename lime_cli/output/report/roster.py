@@ -14,6 +14,7 @@ from lime_cli.output.plots.choice import read
 from lime_cli.output.plots.effects import CASE
 from lime_cli.output.plots.gallery import Gallery
 from lime_cli.output.text import number
+from lime_cli.spec.effects import Decision
 
 ADVERSE, REJECTED, REPRESENTATIVE = "adverse", "rejected", "representative"
 MOST_QUERIES = {"table": 20_000, "text": 20_000, "image": 200}
@@ -30,24 +31,16 @@ class Roster:
         failures["MissedBy"] = (failures["Value"] - failures["Limit"]).abs()
         self.failures = failures.sort_values("MissedBy", ascending=False, na_position="first", kind="stable")
         self.worst_fitting = gallery.scores.dropna(subset="RSquare").nsmallest(_WORST, "RSquare")
-
-    @cached_property
-    def cutoff(self) -> tuple[str, float] | None:
-        """The adverse side, and the limit on the scale of the run's scores."""
-        spec = self.run.record["spec"]
-        for side in ("above", "below"):
-            if (limit := (spec.get("decision") or {}).get(f"adverse{side.title()}")) is not None:
-                return side, float(logit(limit) if spec.get("scale") == "logOdds" else limit)
-        return None
-
-    @cached_property
-    def cases(self) -> pd.DataFrame:
-        scores = self.gallery.scores
-        if not self.cutoff:
-            return scores.assign(Decision="")
-        (side, limit), values = self.cutoff, scores["ModelPrediction"]
-        is_adverse = values > limit if side == "above" else values < limit
-        return scores.assign(Decision=np.where(is_adverse, ADVERSE, f"not {ADVERSE}"))
+        self.cases, self.cutoff, self.rule = gallery.scores.assign(Decision=""), None, ""
+        if stated := self.run.record["spec"].get("decision"):
+            decision, scores = Decision.model_validate(stated), self.cases["ModelPrediction"]
+            is_log_odds, is_up = self.run.record["spec"]["scale"] == "logOdds", decision.direction == "up"
+            self.cutoff = float(logit(decision.cutoff) if is_log_odds else decision.cutoff)
+            self.rule = (
+                f"{'above' if is_up else 'below'} {'a probability of ' * is_log_odds}{decision.cutoff:.10g}"
+            )
+            is_adverse = scores > self.cutoff if is_up else scores < self.cutoff
+            self.cases["Decision"] = np.where(is_adverse, ADVERSE, f"not {ADVERSE}")
 
     @cached_property
     def remarks(self) -> pd.DataFrame:

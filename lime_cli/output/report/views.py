@@ -41,7 +41,7 @@ def report_page(gallery: Gallery, is_extract: bool = False) -> str:
 
 def _figures(roster: Roster) -> dict[str, int]:
     counts, remarks = roster.run.record["rows"], roster.remarks
-    adverse = {"Adverse": len(roster.groups.get(ADVERSE, ()))} if roster.cutoff else {}
+    adverse = {f"Adverse: {roster.rule}": len(roster.groups.get(ADVERSE, ()))} if roster.rule else {}
     flagged = remarks.loc[remarks["Kind"] == "doubt", "QueryID"].nunique()
     return {"Explained": counts["explained"], **adverse, "Flagged": flagged, "Rejected": counts["rejected"]}
 

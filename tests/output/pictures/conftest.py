@@ -19,7 +19,7 @@ def full_run(tmp_path_factory):
         exponentialKernel=2,
         partialDependence={"variables": ["debt", "area", ["debt", "area"]], "nBins": 6},
         whatIf={"variables": ["debt", "area"], "goal": {"below": 18}, "nBins": 8},
-        reasons={"text": {"debt": "Too much debt"}},
+        reasons={"direction": "up", "text": {"debt": "Too much debt"}},
         diagnostics={"kernelSweep": [0.5, 2]},
         output={"report": True, "plots": ["svg"]},
     )
@@ -53,6 +53,6 @@ def awkward_run(tmp_path_factory):
         model=lambda rows: linear(rows.rename(columns=plain)),
         predictedTarget='"><i>risk',
         whatIf={"variables": [AWKWARD_NAMES["debt"]], "goal": {"below": 18}, "nBins": 5},
-        reasons={"text": {"area": SCRIPT}},
+        reasons={"direction": "up", "text": {"area": SCRIPT}},
         output={"report": True, "plots": ["svg"]},
     )

@@ -81,7 +81,7 @@ def test_reasons_are_numbered_among_all_effects(full_run):
 
 
 def test_with_a_baseline_of_their_own_reasons_and_contributions_still_agree(tmp_path):
-    folder = run(tmp_path, reasons={"baseline": {"cutoff": 30, "share": 0.1}})
+    folder = run(tmp_path, reasons={"direction": "up", "baseline": {"cutoff": 30, "share": 0.1}})
     found = bars(drawn(folder, "contributions"))
     assert found == bars(drawn(folder, "reasons"))
     assert sum(found.values()) < 0 < sum(FROM_AVERAGE.values())

@@ -61,7 +61,7 @@ def test_ties_between_reasons_count_as_flags_and_no_gate_is_not_green(tmp_path):
     keys = {
         "data": pd.DataFrame({"a": [14.0, 14.0], "b": [14.0, 5.0]}),
         "referenceData": twins,
-        "reasons": {},
+        "reasons": {"direction": "up"},
     }
     markup = page(run(tmp_path, model=lambda rows: rows["a"] + rows["b"], output={"report": True}, **keys))
     assert grids(markup)["Flags and Failed Limits"].set_index("Remark")["Queries"]["near tie"] == 1
@@ -69,7 +69,7 @@ def test_ties_between_reasons_count_as_flags_and_no_gate_is_not_green(tmp_path):
 
 
 def test_a_query_has_one_waterfall_which_is_that_of_its_reasons(tmp_path):
-    reasons = {"baseline": {"cutoff": 30, "share": 0.1}, "groups": {"Means": ["debt", "years"]}}
+    reasons = {"direction": "up", "baseline": {"cutoff": 30, "share": 0.1}, "groups": {"Means": ["debt", "years"]}}
     markup = page(run(tmp_path, reasons=reasons, input=["debt", "years", "area"], output={"report": True}))
     steps, scores = details(markup, "steps").set_index("Variable")["Effect"], linear(REFERENCE)
     near = REFERENCE.iloc[np.argsort(abs(scores - 30))[:12]]
@@ -79,6 +79,20 @@ def test_a_query_has_one_waterfall_which_is_that_of_its_reasons(tmp_path):
         pd.read_csv(tmp_path / "reason_effects.csv").set_index("Variable")["Effect"].to_dict(), rel=1e-5
     )
     assert linear(near).mean() > 23 > scores.mean()  # so the two baselines give opposite signs
+
+
+def test_a_portfolio_has_its_decisions_directions_drift_and_segments(tmp_path):
+    queries = REFERENCE.assign(years=REFERENCE["years"] + 1.5)
+    keys = {"decision": {"adverseAbove": 15}, "by": "area", "gates": {"maxPSI": 0.25}, "reasons": {}}
+    markup = page(run(tmp_path, data=queries, sampleSize=64, output={"report": True, "queries": "1"}, **keys))
+    tables, is_adverse = grids(markup), linear(queries) > 15
+    assert f"Adverse: above 15 {is_adverse.sum()} " in words(markup)
+    assert (tables["Queries"]["Decision"] == "adverse").tolist() == is_adverse.tolist()
+    assert details(markup, "cases")["Form"].tolist() == is_adverse.tolist()
+    directions = tables["Inputs by Importance"].set_index("Variable")["A Higher Value"]
+    assert directions.to_dict() == {"debt": "raises", "years": "lowers", "area": ""}
+    assert set(tables["The Failures"]["Variable"]) == {"years", "(score)"}
+    assert set(tables["Drift by Segment"]["Segment"]) == set(REFERENCE["area"])
 
 
 def test_a_folder_of_the_first_release_opens_whole_and_says_what_its_contributions_are(tmp_path):
@@ -216,7 +230,7 @@ RUNS = {
         ["What if debt changed: query q"],
     ),
     "no surrogate": (
-        {"surrogate": False, "sampleSize": None, "reasons": {}, "whatIf": {"variables": ["debt"]}},
+        {"surrogate": False, "sampleSize": None, "reasons": {"direction": "up"}, "whatIf": {"variables": ["debt"]}},
         "Explained 1 Flagged 0",
         ["What if debt changed: query q"],
     ),

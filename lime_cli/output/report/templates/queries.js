@@ -8,7 +8,7 @@ async function unpack(id) {
 
 /** With enough digits to show on which side of the limit the score lies. */
 function apart(score, limit) {
-  const side = value => Math.sign(value - limit);
+  const side = value => Math.sign(value - (limit ?? Infinity));
   return number(score, [4, 5, 6, 8, 10].find(digits => side(+score.toPrecision(digits)) === side(score)) ?? 4);
 }
 const signed = (value, error) => [value === null ? "no estimate" : (value > 0 ? "+" : "") + number(value, 3),
@@ -17,7 +17,7 @@ const key = (score, ...more) => h("p", {class: "small key"},
   h("span", {class: "lowers"}, `Lowers ${score}`), h("span", {class: "raises"}, `Raises ${score}`), more);
 
 function waterfall(own, steps, score) {
-  const form = index.forms[own.Form], limit = index.cutoff?.[1], isOwnEnd = form.end === "ModelPrediction";
+  const form = index.forms[own.Form], limit = index.cutoff, isOwnEnd = form.end === "ModelPrediction";
   const gap = {Label: "Missed by the surrogate", Effect: own.ModelPrediction - steps.reduce((sum, s) => sum + s.Effect, own.Start)};
   const all = isOwnEnd ? steps : [...steps, gap], totals = [own.Start];
   for (const step of all) totals.push(totals.at(-1) + step.Effect);
@@ -25,7 +25,7 @@ function waterfall(own, steps, score) {
   const at = value => 2 + 96 * (value - low) / span;
   const mark = (kind, from, to = from) => h("i", {class: kind, style: `left:${at(Math.min(from, to))}%;width:${Math.abs(at(to) - at(from))}%`});
   const row = (kind, label, marks, figure) => h("tr", {class: kind}, h("th", {scope: "row"}, h("bdi", {}, label)),
-    h("td", {class: "track"}, limit !== undefined && mark("cutoff", limit), marks), h("td", {class: "n"}, figure));
+    h("td", {class: "track"}, limit !== null && mark("cutoff", limit), marks), h("td", {class: "n"}, figure));
   const colour = step => step === gap || !step.Effect ? "" : step.Effect > 0 ? "raises" : "lowers";
   return h("div", {class: "whole"}, h("h3", {}, "From the baseline to the score"),
     h("p", {class: "small"}, `The baseline is ${form.start}. Each step is the ${form.name}.`),
@@ -34,7 +34,7 @@ function waterfall(own, steps, score) {
       all.map((step, place) => row("", step.Label, [mark("joint", totals[place]), mark(`step ${colour(step)}`, totals[place], totals[place + 1])],
         signed(step.Effect, step.StdErr))),
       row("end", "Score", [mark("joint", own.ModelPrediction), mark("point", own.ModelPrediction)], apart(own.ModelPrediction, limit)))),
-    key(score, limit !== undefined && h("span", {class: "cutoff"}, `Adverse ${index.cutoff[0]} ${number(limit)}`)));
+    key(score, limit !== null && h("span", {class: "cutoff"}, `Adverse ${index.rule}`)));
 }
 
 function ways(title, note, tag, items) {
@@ -42,9 +42,10 @@ function ways(title, note, tag, items) {
     h(tag, {class: "ways"}, items.map(([text, figure]) => h("li", {}, h("div", {}, h("bdi", {}, text), h("span", {}, figure))))));
 }
 
-function reasons(rows) {
-  const note = rows.length ? "What moves the score the adverse way, the largest first." : "No input clearly moves the score the adverse way.";
-  const detail = row => row.QueryValue.includes("=") ? row.QueryValue : `${row.Variable} = ${row.QueryValue}`;
+function reasons(rows, {Direction, Note}) {
+  const note = rows.length ? `What pushes the score ${Direction}, the largest first. ${Note ?? ""}` : Note ?? `No input clearly pushes the score ${Direction}.`;
+  const code = row => row.Code && row.Code !== row.Variable ? `Code ${row.Code}. ` : "";
+  const detail = row => code(row) + (row.QueryValue.includes("=") ? row.QueryValue : `${row.Variable} = ${row.QueryValue}`);
   return ways("Reasons", note, "ol", rows.map(row => [[row.Text, h("div", {class: "small"}, detail(row))], signed(row.Effect)]));
 }
 
@@ -52,7 +53,7 @@ function suggestions(rows) {
   const name = input => Object.hasOwn(index.wording, input) ? `${index.wording[input]} (${input})` : input;
   const change = (row, n) => row["Variable" + n] && h("div", {}, `${name(row["Variable" + n])}: from ${row["QueryValue" + n]} to `, h("b", {}, row["Value" + n]));
   const [{Side, Goal, Variable, Text}] = rows;
-  const note = `The goal is a score ${Side} ${Goal}. ${Variable ? "Each of these reaches it; the first is the smallest." : Text}`;
+  const note = `The goal is a score ${Side} ${+Goal.toPrecision(8)}. ${Variable ? "Each of these reaches it; the first is the smallest." : Text}`;
   return ways("Reaching the Goal", note, "ul", rows.filter(row => row.Variable).map(row => [[change(row, ""), change(row, "2")], `scores ${apart(row.NewPrediction, Goal)}`]));
 }
 
@@ -62,13 +63,13 @@ function caseView(own, {tables, pictures}) {
   const shown = kind => pictures.filter(picture => isOwn(picture) && picture[kind]).map(picture => picture[kind]);
   const detail = (name, title, note, [first] = rows(name)) => first && table({title, note, total: first.Terms, first: 60,
     columns: tables[name].columns.filter(c => !["QueryID", "Target", "Flags", "Terms"].includes(c.name))}, rows(name));
-  const figures = [[score, apart(own.ModelPrediction, index.cutoff?.[1])], ["Decision", own.Decision], ["Surrogate's R-square", number(own.RSquare, 2)]];
+  const figures = [[score, apart(own.ModelPrediction, index.cutoff)], ["Decision", own.Decision], ["Surrogate's R-square", number(own.RSquare, 2)]];
   const word = ([text, raises, shade]) => shade ? h("mark", {class: raises ? "raises" : "lowers", style: `--shade:${shade}`}, text) : text;
-  const goals = rows("suggestions"), given = rows("reasons"), steps = rows("steps");
+  const goals = rows("suggestions"), steps = rows("steps");
   return h("article", {},
     h("dl", {class: "figures"}, figures.map(([name, value]) => value && h("div", value === "adverse" ? {class: "failed"} : {}, h("dt", {}, name), h("dd", {}, value)))),
     rows("remarks").map(row => h("p", {class: `remarks ${row.Kind}`}, row.Text)),
-    h("div", {class: "halves"}, (given.length > 0 || own.Form === 1) && reasons(given), goals.length > 0 && suggestions(goals)),
+    h("div", {class: "halves"}, rows("reason_gaps").map(gap => reasons(rows("reasons"), gap)), goals.length > 0 && suggestions(goals)),
     shown("words").map(words => [h("h3", {}, "Words by Effect"), h("p", {class: "text", dir: "auto"}, words.map(word))]),
     shown("image").map(image => [h("h3", {}, "Regions by Effect"), h("img", {class: "regions", ...image})]),
     steps.length > 0 && waterfall(own, steps, score),
