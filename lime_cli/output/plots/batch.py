@@ -12,8 +12,8 @@ from lime_cli.output.plots.effects import MOST_BARS, term_label
 
 # For each `Direction` of the summary, its words and its colour.
 _DIRECTIONS = {
-    "raises": ("Higher values raise the score", RAISES),
-    "lowers": ("Higher values lower the score", LOWERS),
+    "up": ("Higher values raise the score", RAISES),
+    "down": ("Higher values lower the score", LOWERS),
     "both": ("Higher values do both", "#CC79A7"),
 }
 _NO_DIRECTION = ("No direction", MUTED)

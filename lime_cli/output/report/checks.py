@@ -20,7 +20,7 @@ _ADVICE = {
     "likeReference": "Check the export. If the column is meant to differ, list it in gates.mayDiffer.",
     "maxOutsideShare": "Check the units of these queries, or use more recent reference data.",
     "maxUnseenShare": "Check how the levels are spelled. A level that is really new needs a new model.",
-    "maxPSI": "Check the export. If the population has really moved, validate the model on it.",
+    "maxPSI": "See Drift under Checks. If the export is sound, validate the model on the new population.",
     "monotonic": "Refit the model with a monotonic constraint, or drop the rule if the turn is real.",
 }
 _FLAG_OF_GATE = {"maxOutsideShare": flags.OUTSIDE.name, "maxUnseenShare": flags.UNSEEN.name}
@@ -33,11 +33,6 @@ def remedy(roster: Roster, verdict: dict[str, Any]) -> tuple[str, Grid]:
     name, remarks = verdict["gate"], roster.remarks
     if name == "maxRejectedShare":
         rows = roster.rejected
-    elif name == "maxPSI":
-        rows = read(roster.run, tables.DRIFT)[["Variable", "Segment", "PSI"]]
-        rows = rows[(rows["PSI"] > verdict["limit"]) & (rows["Segment"] == "")]
-    elif name == "monotonic":
-        rows = read(roster.run, tables.MONOTONICITY).query("WrongShare > 0").loc[:, :"LargestReversal"]
     elif name in _FLAG_OF_GATE:
         rows = remarks[remarks["Name"] == _FLAG_OF_GATE[name]].drop(columns=["Kind", "Name"])
     else:
@@ -54,8 +49,12 @@ def checks(roster: Roster) -> dict[str, list[Grid]]:
         rows = pd.concat([segments.rename("Segment"), rows], axis=1)[(segments != "") == in_segments]
         rows = rows.assign(Measure=rows["Measure"].map(heading)) if "Measure" in rows else rows
         rows = rows if roster.gallery.shows_values or "Level" not in rows else rows[rows["Level"] == ""]
+        if in_segments:  # side by side
+            rows = rows.iloc[
+                pd.factorize(rows["Measure" if "Measure" in rows else "Variable"])[0].argsort(kind="stable")
+            ]
         choices = [name for name in rows["Segment"].unique() if name]
-        title = table.title + " by Segment" * in_segments
+        title = table.title + ", in Each Segment" * in_segments
         idle = [name for name in rows.filter(regex="Missing|Special|Unseen|OutOf") if not rows[name].any()]
         return _grid(roster, title, rows.drop(columns=idle), choices=choices, **more)
 

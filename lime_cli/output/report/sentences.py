@@ -13,7 +13,7 @@ from lime_cli.output.plots.effects import plain_number
 from lime_cli.output.text import number
 from lime_cli.rows import Floats
 
-_SLIGHT = 0.1  # of a curve's range: a smaller turn is not worth a word
+_SLIGHT, _LEVEL = 0.1, 0.02  # of a curve's range: a turn that is not worth a word, and no change at all
 
 
 def describe(curve: Dependence, pairs: pd.DataFrame) -> Iterator[str]:
@@ -44,11 +44,14 @@ def _shape(name: str, values: Floats, scores: Floats) -> Iterator[str]:
     ends = scores[[0, -1]]
     turns = [int(scores.argmax())] if scores.max() - ends.max() > _SLIGHT * span else []
     turns += [int(scores.argmin())] if ends.min() - scores.min() > _SLIGHT * span else []
-    stops = [0, *sorted(turns), len(scores) - 1]
+    settled = np.flatnonzero(abs(scores - scores[-1]) > _LEVEL * span)[-1] + 1
+    is_level = values[-1] - values[settled] > 0.2 * np.ptp(values)
+    stops = [0, *sorted(turns), settled if is_level else len(scores) - 1]
     places = [f"{number(scores[stop], 3)} at {plain_number(values[stop])}" for stop in stops]
     ways = ["rises" if after > before else "falls" for before, after in pairwise(scores[stops])]
     legs = ", then ".join(f"{way} to {place}" for way, place in zip(ways, places[1:], strict=True))
     yield f"Along {name}, the average score starts from {places[0]} and {legs}."
+    yield from ["Beyond that it is level."] * bool(is_level)
     # The narrowest stretch that holds half of all the movement is where the curve bends.
     moved = np.append(0, np.abs(np.diff(scores)).cumsum())
     starts = np.flatnonzero(moved <= moved[-1] / 2)

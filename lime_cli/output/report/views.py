@@ -49,8 +49,8 @@ def _figures(roster: Roster) -> dict[str, int]:
 def _target(gallery: Gallery, target: str) -> dict[str, Any]:
     """What the page says about one target."""
     rows, pairs = partial(gallery.overall, target=target), gallery.overall(tables.INTERACTIONS, target)
-    drivers = rows(tables.SUMMARY).rename(columns={"Direction": "A Higher Value"})
-    drivers = drivers.filter(["Variable", "Level", "A Higher Value", "LeadShare"])
+    drivers = rows(tables.SUMMARY).rename(columns={"Direction": "Higher Values Move the Score"})
+    drivers = drivers.filter(["Variable", "Level", "Higher Values Move the Score", "LeadShare"])
     own = [(curve, charts) for curve, charts in gallery.of_model if curve.target == target]
     return {
         "name": target,

@@ -69,7 +69,11 @@ def test_ties_between_reasons_count_as_flags_and_no_gate_is_not_green(tmp_path):
 
 
 def test_a_query_has_one_waterfall_which_is_that_of_its_reasons(tmp_path):
-    reasons = {"direction": "up", "baseline": {"cutoff": 30, "share": 0.1}, "groups": {"Means": ["debt", "years"]}}
+    reasons = {
+        "direction": "up",
+        "baseline": {"cutoff": 30, "share": 0.1},
+        "groups": {"Means": ["debt", "years"]},
+    }
     markup = page(run(tmp_path, reasons=reasons, input=["debt", "years", "area"], output={"report": True}))
     steps, scores = details(markup, "steps").set_index("Variable")["Effect"], linear(REFERENCE)
     near = REFERENCE.iloc[np.argsort(abs(scores - 30))[:12]]
@@ -89,10 +93,13 @@ def test_a_portfolio_has_its_decisions_directions_drift_and_segments(tmp_path):
     assert f"Adverse: above 15 {is_adverse.sum()} " in words(markup)
     assert (tables["Queries"]["Decision"] == "adverse").tolist() == is_adverse.tolist()
     assert details(markup, "cases")["Form"].tolist() == is_adverse.tolist()
-    directions = tables["Inputs by Importance"].set_index("Variable")["A Higher Value"]
-    assert directions.to_dict() == {"debt": "raises", "years": "lowers", "area": ""}
-    assert set(tables["The Failures"]["Variable"]) == {"years", "(score)"}
-    assert set(tables["Drift by Segment"]["Segment"]) == set(REFERENCE["area"])
+    directions = tables["Inputs by Importance"].set_index("Variable")["Higher Values Move the Score"]
+    assert directions.to_dict() == {"debt": "up", "years": "down", "area": ""}
+    assert set(tables["Drift"].query("PSI > 0.25")["Variable"]) == {
+        "years",
+        "(score)",
+    } and "See Drift" in words(markup)
+    assert set(tables["Drift, in Each Segment"]["Segment"]) == set(REFERENCE["area"])
 
 
 def test_a_folder_of_the_first_release_opens_whole_and_says_what_its_contributions_are(tmp_path):
@@ -148,7 +155,7 @@ def test_curves_come_in_order_of_strength_with_a_sentence_each(tmp_path):
     keys = {"data": None, "sampleSize": None, "model": shaped, "output": {"report": True}}
     text = words(page(run(tmp_path, partialDependence={"grid": grid}, **keys)))
     assert re.search(
-        r"at 6 and rises to \S+ at 14\. Half or more of the change comes between 10 and 11\. "
+        r"at 6 and rises to \S+ at 11\. Beyond that it is level\. Half or more of the change comes between 10 and 11\. "
         r"years .* at 3 and rises to \S+ at 5, then falls to \S+ at 7\. area .* highest at west",
         text,
     )
@@ -230,7 +237,12 @@ RUNS = {
         ["What if debt changed: query q"],
     ),
     "no surrogate": (
-        {"surrogate": False, "sampleSize": None, "reasons": {"direction": "up"}, "whatIf": {"variables": ["debt"]}},
+        {
+            "surrogate": False,
+            "sampleSize": None,
+            "reasons": {"direction": "up"},
+            "whatIf": {"variables": ["debt"]},
+        },
         "Explained 1 Flagged 0",
         ["What if debt changed: query q"],
     ),

@@ -45,7 +45,7 @@ function ways(title, note, tag, items) {
 function reasons(rows, {Direction, Note}) {
   const note = rows.length ? `What pushes the score ${Direction}, the largest first. ${Note ?? ""}` : Note ?? `No input clearly pushes the score ${Direction}.`;
   const code = row => row.Code && row.Code !== row.Variable ? `Code ${row.Code}. ` : "";
-  const detail = row => code(row) + (row.QueryValue.includes("=") ? row.QueryValue : `${row.Variable} = ${row.QueryValue}`);
+  const detail = row => code(row) + (row.Text.startsWith(row.Variable) ? "" : row.QueryValue.includes("=") ? row.QueryValue : `${row.Variable} = ${row.QueryValue}`);
   return ways("Reasons", note, "ol", rows.map(row => [[row.Text, h("div", {class: "small"}, detail(row))], signed(row.Effect)]));
 }
 
@@ -53,7 +53,7 @@ function suggestions(rows) {
   const name = input => Object.hasOwn(index.wording, input) ? `${index.wording[input]} (${input})` : input;
   const change = (row, n) => row["Variable" + n] && h("div", {}, `${name(row["Variable" + n])}: from ${row["QueryValue" + n]} to `, h("b", {}, row["Value" + n]));
   const [{Side, Goal, Variable, Text}] = rows;
-  const note = `The goal is a score ${Side} ${+Goal.toPrecision(8)}. ${Variable ? "Each of these reaches it; the first is the smallest." : Text}`;
+  const note = `The goal is a score ${Side} ${+Goal.toPrecision(8)}. ${rows.length > 1 ? "Each of these reaches it; the first is the smallest." : Variable ? "" : Text}`;
   return ways("Reaching the Goal", note, "ul", rows.filter(row => row.Variable).map(row => [[change(row, ""), change(row, "2")], `scores ${apart(row.NewPrediction, Goal)}`]));
 }
 
@@ -75,7 +75,8 @@ function caseView(own, {tables, pictures}) {
     steps.length > 0 && waterfall(own, steps, score),
     h("div", {class: "halves"}, shown("chart").map(chart => h("img", {class: "chart", ...chart}))),
     own.ExplainerPrediction !== null && h("details", {}, h("summary", {}, "The surrogate's tables"),
-      detail("parameter_estimates", "Parameter Estimates", `A centered contribution is the ${index.contributions}.`), detail("explainer_fidelity", "Explainer Fidelity")));
+      detail("parameter_estimates", "Parameter Estimates",
+        `A centered contribution is the ${index.contributions}.${own.Form === 1 && index.forms[0].start !== index.forms[1].start ? " Its baseline is not that of the steps above." : ""}`), detail("explainer_fidelity", "Explainer Fidelity")));
 }
 
 async function queryView(id) {
