@@ -155,7 +155,8 @@ def test_curves_come_in_order_of_strength_with_a_sentence_each(tmp_path):
     keys = {"data": None, "sampleSize": None, "model": shaped, "output": {"report": True}}
     text = words(page(run(tmp_path, partialDependence={"grid": grid}, **keys)))
     assert re.search(
-        r"at 6 and rises to \S+ at 11\. Beyond that it is level\. Half or more of the change comes between 10 and 11\. "
+        r"at 6 and rises to \S+ at 11\. Beyond that it is level\. "
+        r"Half or more of the change comes between 10 and 11\. "
         r"years .* at 3 and rises to \S+ at 5, then falls to \S+ at 7\. area .* highest at west",
         text,
     )
