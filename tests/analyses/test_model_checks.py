@@ -147,7 +147,9 @@ def test_levels_without_an_order_are_refused():
 def test_an_explainer_gives_the_same():
     keys = {"gates": {"monotonic": {"a": "up"}}, "partialDependence": {"nBins": 3}, "surrogate": False}
     whole = run(dips, AGES, data=AGES[:2], **keys)
-    result = lime_cli.Explainer({"referenceData": AGES, "model": dips, **keys}).explain(AGES[:2])
+    result = lime_cli.Explainer({"referenceData": AGES, "model": dips, "input": list(AGES), **keys}).explain(
+        AGES[:2]
+    )
     assert result.verdicts == whole.verdicts
     for name in ("monotonicity", "interactions", "partial_dependence"):
         pd.testing.assert_frame_equal(result[name], whole[name])
