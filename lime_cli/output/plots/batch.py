@@ -43,7 +43,7 @@ def shares(canvas: Canvas, rows: pd.DataFrame, form: str, shows_values: bool) ->
     if not shows_values and means.empty:
         canvas.note += f" No {_FEWEST} of them are alike, so no average is drawn."
         return
-    along = Along(canvas, means, *[rows] * shows_values, measure="contribution to ")
+    along = Along(canvas, rows if shows_values else means, measure="contribution to ")
     along.level_line(0, color=INK, linewidth=0.8)
     if shows_values:
         colours = list(map(sign_colour, rows["Effect"]))
@@ -56,8 +56,10 @@ def shares(canvas: Canvas, rows: pd.DataFrame, form: str, shows_values: bool) ->
 def _group_means(rows: pd.DataFrame) -> pd.DataFrame:
     """By level, and by groups of neighbouring numbers. Equal numbers share a group."""
     size = max(1.5 * _FEWEST, rows["Number"].count() / _MOST_GROUPS)
-    groups = rows.groupby(["Variable", "Value", (rows["Number"].rank() // size).fillna(0).rename("Group")])
-    return groups[["Number", "Effect"]].mean()[groups.size() >= _FEWEST].reset_index()
+    bands = (rows["Number"].rank() // size).fillna(0).rename("Band")
+    groups = rows.groupby(["Variable", "Value", bands], sort=False)
+    means = groups[["Number", "Effect"]].mean()[groups.size() >= _FEWEST]
+    return means.reset_index().sort_values("Number", kind="stable")
 
 
 def fidelity(canvas: Canvas, r_squares: pd.Series) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import product
 
 import pandas as pd
 
@@ -65,7 +66,7 @@ class Gallery:
         """Each chart with its target and its query."""
         yield from ((target, None, chart) for target, charts in self.of_batch.items() for chart in charts)
         yield from ((item.target, None, chart) for item, charts in self.of_model for chart in charts)
-        for case, answers, curves in self.of_cases:
+        for case, (answers, curves) in self.of_cases:
             yield from ((case.target, case.query, chart) for chart in (*answers, *curves))
 
     @cached_property
@@ -92,7 +93,8 @@ class Gallery:
         """The contributions of as many queries as a chart can show."""
         ids = self.scores["QueryID"].drop_duplicates()
         estimates = read(self.run, tables.ESTIMATES, ids.sample(min(len(ids), _MOST_POINTS), random_state=0))
-        return effects.contributions(estimates, self.run, self._centered.column)
+        estimates["Place"] = estimates.groupby([*effects.CASE, "Variable"]).cumcount()  # of an ordered level
+        return effects.contributions(estimates, self.run, self._centered.column).sort_values("Place")
 
     @cached_property
     def of_model(self) -> list[tuple[Dependence, list[Chart]]]:
@@ -100,10 +102,8 @@ class Gallery:
 
     def _input(self, of: Dependence) -> Iterator[Sketch]:
         if of.is_pair:
-            yield (
-                ("dependence", of.variable, of.summary["Variable2"]),
-                partial(heat.heat_map, pair=of.average),
-            )
+            names = of.variable, of.summary["Variable2"]
+            yield ("dependence", *names), partial(heat.heat_map, pair=of.average)
             return
         draw = partial(dependence.average, of=of, scores=self._averages[of.target], has_rug=self.shows_values)
         yield ("dependence", of.variable), draw
@@ -117,20 +117,12 @@ class Gallery:
         return dict(iter(singles.groupby("Target")["MeanPrediction"]))
 
     @cached_property
-    def of_cases(self) -> list[tuple[Case, list[Chart], list[Chart]]]:
+    def of_cases(self) -> list[tuple[Case, list[list[Chart]]]]:
         """Each case with the charts of its effects, and then its curves."""
         rows = {table: read(self.run, table, self.queries) for table in _OF_QUERIES if self.queries}
-        cases = [
-            Case(q, target, self.run, rows) for q in self.queries for target in self.run.record["targets"]
-        ]
-        return [
-            (
-                case,
-                self._charts(case.target, self._answers(case)),
-                self._charts(case.target, self._curves(case)),
-            )
-            for case in cases
-        ]
+        cases = [Case(*key, self.run, rows) for key in product(self.queries, self.run.record["targets"])]
+        kinds = self._answers, self._curves
+        return [(case, [self._charts(case.target, kind(case)) for kind in kinds]) for case in cases]
 
     def _answers(self, case: Case) -> Iterator[Sketch]:
         if (kind := self.run.record["kind"]) != "table":
@@ -172,10 +164,5 @@ class Gallery:
         elif self._spec.get("sampling") != "reference":  # generated rows thin out, which narrows it further
             width = narrowed(width)
         sloped = set(terms.loc[(terms["Level"] == "") & terms["Estimate"].notna(), "Variable"])
-        return {
-            name: width * self._spreads[name] for name in names if name in sloped and self._spreads[name] > 0
-        }
-
-    @cached_property
-    def _spreads(self) -> pd.Series:
-        return read(self.run, tables.INPUTS).set_index("Variable")["StdDev"]
+        spreads = read(self.run, tables.INPUTS).set_index("Variable")["StdDev"]
+        return {name: width * spreads[name] for name in names if name in sloped and spreads[name] > 0}

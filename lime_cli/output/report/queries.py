@@ -27,15 +27,8 @@ from lime_cli.output.text import printable
 _BLOCK = 200  # queries. Only the block of the query on the screen is unpacked, so any page opens quickly
 _MOST_TERMS, _TERMS_IN_ALL = 60, 500_000
 _MOST_LETTERS, _LETTERS_IN_ALL = 6000, 12_000_000
-_SHOWN = (
-    tables.ESTIMATES,
-    tables.FIDELITY,
-    tables.REASONS,
-    tables.REASON_GAPS,
-    tables.SUGGESTIONS,
-    tables.REJECTED,
-)
-_READ = (*_SHOWN, tables.REASON_EFFECTS, tables.TEXTS, tables.IMAGES)
+_SHOWN = (tables.FIDELITY, tables.REASONS, tables.REASON_GAPS, tables.SUGGESTIONS, tables.REJECTED)
+_READ = (*_SHOWN, tables.ESTIMATES, tables.REASON_EFFECTS, tables.TEXTS, tables.IMAGES)
 
 
 class Queries:
@@ -48,50 +41,44 @@ class Queries:
         cases = roster.cases[roster.cases["QueryID"].isin(held)].merge(sums, "left", CASE)
         cases["Form"] = cases["AreReasons"].eq(True).astype(int)
         ends = cases["ModelPrediction"].where(cases["Form"] == 1, cases[self._gallery.form.end])
+        self._steps = self._steps.drop(columns="AreReasons")
         self._cases = cases.assign(Start=ends - cases["Effect"]).drop(columns=["AreReasons", "Effect"])
 
     def index(self) -> dict[str, Any]:
         """The list of queries, and what their views have in common."""
-        roster, wording = self._roster, (self._run.record["spec"].get("reasons") or {}).get("text", {})
-        groups = {name: ids.intersection(roster.held) for name, ids in roster.groups.items()}
+        record, rows = self._run.record, self._list()
+        wording = (record["spec"].get("reasons") or {}).get("text", {})
+        return {
+            "list": grid(
+                "Queries", rows, len(rows), choices=() if self._roster.is_extract else self._roster.groups
+            ),
+            "blocks": self._blocks[rows["QueryID"]].tolist(),
+            "forms": [vars(self._gallery.form), vars(Form.of_reasons(self._run))],
+            "scores": {short(target): short(self._gallery.score(target)) for target in record["targets"]},
+            "contributions": self._run.contributions,
+            "cutoff": self._roster.cutoff,
+            "rule": self._roster.rule,
+            "wording": {short(name): short(said.get("text") or "") for name, said in wording.items()},
+        }
+
+    def _list(self) -> pd.DataFrame:
         marks = defaultdict(list)
-        for name, query in (
-            (name, query) for name, ids in groups.items() if name != ADVERSE for query in ids
-        ):
-            marks[query].append(name)
+        for name, ids in self._roster.groups.items():
+            for query in ids if name != ADVERSE else ():  # which has a column of its own
+                marks[query].append(name)
         if self._run.has(tables.REASONS.name):
             leads = self._rows[tables.REASONS][[*CASE, "Text"]].rename(columns={"Text": "FirstReason"})
         else:
             leads = self._steps[[*CASE, "Label"]].rename(columns={"Label": "LargestEffect"})
-        rows = pd.DataFrame({"QueryID": roster.held}).merge(self._cases, "left", "QueryID")
-        rows = rows[[*CASE, "ModelPrediction", "Decision", "RSquare"]].merge(
-            leads.drop_duplicates(CASE), "left", CASE
-        )
+        cases = self._cases[[*CASE, "ModelPrediction", "Decision", "RSquare"]]
+        cases = cases.merge(leads.drop_duplicates(CASE), "left", CASE)
+        rows = pd.DataFrame({"QueryID": self._roster.held}).merge(cases, "left", "QueryID")
         rows["Remarks"] = ["; ".join(marks[query]) for query in rows["QueryID"]]
-        rows = rows.drop(columns=["Target"] * (len(self._run.record["targets"]) == 1))
-        return {
-            "list": grid("Queries", rows, len(rows), choices=[name for name in groups if len(groups[name])]),
-            "blocks": self._blocks[rows["QueryID"]].tolist(),
-            "forms": [vars(self._gallery.form), vars(Form.of_reasons(self._run))],
-            "scores": {
-                short(target): short(self._gallery.score(target)) for target in self._run.record["targets"]
-            },
-            "contributions": self._run.contributions,
-            "cutoff": roster.cutoff,
-            "rule": roster.rule,
-            "wording": {
-                short(name): short(said["text"]) for name, said in wording.items() if said.get("text")
-            },
-        }
+        return rows if len(self._run.record["targets"]) > 1 else rows.drop(columns="Target")
 
     def blocks(self) -> Iterator[str]:
-        frames = {table.name: self._rows[table] for table in _SHOWN}
-        frames[tables.ESTIMATES.name] = self._leading_terms()
-        frames |= {
-            "cases": self._cases,
-            "steps": self._steps.drop(columns="AreReasons"),
-            "remarks": self._roster.remarks,
-        }
+        frames = {table.name: self._rows[table] for table in _SHOWN} | {"remarks": self._roster.remarks}
+        frames |= {"cases": self._cases, "steps": self._steps, tables.ESTIMATES.name: self._leading_terms()}
         blocks: dict[int, dict[str, Any]] = defaultdict(lambda: {"tables": {}, "pictures": []})
         for name, frame in frames.items():
             for block, rows in frame.groupby(frame["QueryID"].map(self._blocks)):
@@ -117,7 +104,7 @@ class Queries:
         draw = partial(_words, letters=letters) if kind == "text" else _regions
         for (query, target), estimates in self._rows[tables.ESTIMATES].groupby(CASE) if items else ():
             yield query, target, draw(items[query], estimates)
-        for case, _, curves in self._gallery.of_cases:
+        for case, (_, curves) in self._gallery.of_cases:
             yield from ((case.query, case.target, {"chart": picture(chart)}) for chart in curves)
 
 

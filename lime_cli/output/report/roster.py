@@ -36,9 +36,8 @@ class Roster:
             decision, scores = Decision.model_validate(stated), self.cases["ModelPrediction"]
             is_log_odds, is_up = self.run.record["spec"]["scale"] == "logOdds", decision.direction == "up"
             self.cutoff = float(logit(decision.cutoff) if is_log_odds else decision.cutoff)
-            self.rule = (
-                f"{'above' if is_up else 'below'} {'a probability of ' * is_log_odds}{decision.cutoff:.10g}"
-            )
+            side = ("above " if is_up else "below ") + "a probability of " * is_log_odds
+            self.rule = f"{side}{decision.cutoff:.10g}"
             is_adverse = scores > self.cutoff if is_up else scores < self.cutoff
             self.cases["Decision"] = np.where(is_adverse, ADVERSE, f"not {ADVERSE}")
 

@@ -165,6 +165,20 @@ def test_each_querys_share_stands_against_its_value(tmp_path):
     assert len(years) > 2 and means == approx(-3 * (years - REFERENCE["years"].mean()))
 
 
+def test_a_special_code_and_ordered_levels_keep_their_places(tmp_path):
+    coded = REFERENCE.assign(debt=REFERENCE["debt"].mask(REFERENCE.index % 5 == 0, -9))
+    order = ["west", "north", "south"]
+    inputs = [
+        {"variables": "debt", "special": {-9: "No file"}},
+        {"variables": "area", "level": "ordinal", "levels": order},
+    ]
+    folder = run(tmp_path, data=coded.head(60), referenceData=coded, input=inputs)
+    assert labels(drawn(folder, "batch-contributions", "area").axes.yaxis) == order
+    axes = drawn(folder, "batch-contributions", "debt").axes
+    assert [label.get_text() for label in axes.get_xticklabels(minor=True)] == ["No file"]
+    assert axes.get_xlim()[0] > 0
+
+
 def test_long_labels_leave_everything_inside_the_figure(awkward_run):
     gallery = Gallery(FinishedRun(awkward_run), Output())
     for _, _, chart in list(gallery.every_chart())[:5]:

@@ -50,7 +50,7 @@ function reasons(rows, {Direction, Note}) {
 }
 
 function suggestions(rows) {
-  const name = input => Object.hasOwn(index.wording, input) ? `${index.wording[input]} (${input})` : input;
+  const name = input => Object.hasOwn(index.wording, input) && index.wording[input] ? `${index.wording[input]} (${input})` : input;
   const change = (row, n) => row["Variable" + n] && h("div", {}, `${name(row["Variable" + n])}: from ${row["QueryValue" + n]} to `, h("b", {}, row["Value" + n]));
   const [{Side, Goal, Variable, Text}] = rows;
   const note = `The goal is a score ${Side} ${+Goal.toPrecision(8)}. ${rows.length > 1 ? "Each of these reaches it; the first is the smallest." : Variable ? "" : Text}`;
