@@ -2,57 +2,76 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from lime_cli.cli.shell import PATH, set_option, show, tell
-from lime_cli.errors import GATE_FAILED
+from lime_cli.analyses.verdicts import Verdict
+from lime_cli.cli.shell import PATH, ending, finish, json_option, set_option, show, tell
+from lime_cli.errors import GATE_FAILED, DataError
+from lime_cli.output.measures import MEASURES
 
-_SHARE = click.FloatRange(0, 1)
-# In the order of the comparison's measures.
-_LIMITS = ("--threshold", "--max-prediction-change", "--max-lead-changes", "--max-sign-changes")
+if TYPE_CHECKING:
+    from lime_cli.output.compare import Comparison
+
+
+def _limit_options(command: Callable[..., None]) -> Callable[..., None]:
+    for key, measure in reversed(MEASURES.items()):
+        kind = click.FloatRange(0, 1 if measure.is_share else None)
+        command = click.option(measure.option, key, type=kind, metavar="X", help=f"Limit: {measure.title}.")(
+            command
+        )
+    return command
 
 
 @click.command()
 @click.argument("dir_a", type=PATH)
 @click.argument("dir_b", type=PATH)
-@click.option(_LIMITS[0], type=_SHARE, metavar="X", help="Limit on the mean explanation change, from 0 to 1.")
-@click.option(
-    _LIMITS[1], type=click.FloatRange(0), metavar="X", help="Limit on the mean change in prediction."
-)
-@click.option(_LIMITS[2], type=_SHARE, metavar="X", help="Limit on the share with another leading input.")
-@click.option(_LIMITS[3], type=_SHARE, metavar="X", help="Limit on the share with a changed sign.")
-@click.option("--out", type=PATH, metavar="FILE", help="Write a row for each shared query to this CSV file.")
-def compare(dir_a: Path, dir_b: Path, out: Path | None, **limits: float | None) -> None:
-    """Say how the explanations of two runs differ. Past a limit, exit with code 1."""
-    from lime_cli.output import compare as comparing
-    from lime_cli.output.files import write_csv
+@_limit_options
+@click.option("--out", type=PATH, metavar="FILE", help="Write it as .csv, .parquet, .json or .html.")
+@json_option
+def compare(dir_a: Path, dir_b: Path, out: Path | None, as_json: bool, **limits: float | None) -> None:
+    """Say how the scores, decisions and reasons of two runs differ. Past a limit, exit with code 1."""
+    from lime_cli.output.compare import Comparison, saving
     from lime_cli.output.folder import FinishedRun
 
-    comparison = comparing.Comparison(FinishedRun(dir_a), FinishedRun(dir_b))
     if out:
-        write_csv(comparison.queries, out)
+        saving.check_destination(out)
+    comparison = Comparison(FinishedRun(dir_a), FinishedRun(dir_b))
+    verdicts = list(_verdicts(comparison, limits))
+    if out:
+        saving.save(comparison, out)
     for note in comparison.notes:
         tell(f"note: {note}")
-    show(comparison.describe())
-    measures = (
-        comparing.EXPLANATION_CHANGE,
-        comparing.PREDICTION_CHANGE,
-        comparing.LEAD_CHANGES,
-        comparing.SIGN_CHANGES,
-    )
-    failures = []
-    for option, measure in zip(_LIMITS, measures, strict=True):
-        if (limit := limits[option[2:].replace("-", "_")]) is None:
+    if as_json:
+        gates: list[dict[str, Any]] = [
+            {name: getattr(verdict, name) for name in ("gate", "limit", "passed", "finding")}
+            for verdict in verdicts
+        ]
+        document = ending(all(verdict.passed for verdict in verdicts)) | comparison.document()
+        show(json.dumps(document | {"gates": gates}, indent=2))
+    else:
+        show(comparison.describe())
+    finish(verdicts)
+
+
+def _verdicts(comparison: Comparison, limits: dict[str, float | None]) -> Iterator[Verdict]:
+    """A limit that cannot be checked is an error, unless a change of method is the cause."""
+    for key, (option, title, *_) in MEASURES.items():
+        if (limit := limits[key]) is None:
             continue
-        if (value := comparison.measures.get(measure)) is None:
-            tell(f"note: {option} was not applied, because the method differs.")
-        elif not value <= limit:
-            failures.append(f"gate failed: {measure} is {value:.4g}, and {option} is {limit:g}.")
-    if failures:
-        tell("\n".join(failures))
-        raise click.exceptions.Exit(GATE_FAILED)
+        if (value := comparison.values.get(key)) is not None:
+            passed = value <= limit
+            yield Verdict(
+                option, limit, passed, int(not passed), 1, f"{title} is {value:.4g}, and may be {limit:g}."
+            )
+        elif why := comparison.why_not(key):
+            raise DataError(f"{option} cannot be checked, because {why}")
+        else:
+            comparison.notes.append(f"{option} was not applied, because the method differs.")
 
 
 @click.command()

@@ -93,8 +93,8 @@ def _of_levels(values: Objects, frequencies: Floats, usual: dict[str, float]) ->
 
     def cells(new: Objects) -> Ints:
         places, distinct = pd.factorize(new)
-        found: Ints = np.append(by_level[index.get_indexer(pd.Index(distinct, dtype=object))], missing)
-        return found[places]
+        found = by_level[index.get_indexer(pd.Index(distinct, dtype=object))]
+        return np.asarray(np.append(found, missing)[places])
 
     bins = np.arange(missing + 1)
     kinds = {"missing": bins == missing, "unseen": bins == unseen}

@@ -11,10 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from lime_cli.errors import OutputError
 from lime_cli.output import cells
 from lime_cli.output.folder import sha256
-from lime_cli.output.publication import writing
 
 _ENCODERS = {"csv": cells.csv_rows, "parquet": cells.arrow_rows}
 _ROW_GROUP_BYTES = 8_000_000
@@ -31,17 +29,6 @@ class Encoded:
     @classmethod
     def of(cls, frame: pd.DataFrame, formats: Collection[str]) -> Encoded:
         return cls(len(frame), cells.columns_of(frame), {name: _ENCODERS[name](frame) for name in formats})
-
-
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """One table alone. It replaces only an earlier table of the same columns."""
-    header = cells.csv_header(cells.columns_of(frame))
-    with writing(path):
-        if path.is_file():
-            with path.open("rb") as file:
-                if file.read(len(header)) not in (b"", header):
-                    raise OutputError(f"{path} holds something else; move it, or name another file")
-        path.write_bytes(header + cells.csv_rows(frame))
 
 
 class _Csv:

@@ -25,8 +25,12 @@ from lime_cli.tables import DRIFT, DRIFT_BINS, SCORE, Piece
 _SHARES = {"Missing": "missing", "Special": "special", "Unseen": "unseen", "OutOfRange": "outside"}
 _CHANCE = 0.05
 _SCORED_ROWS = 20_000  # of a larger reference, where nothing else needs its scores
-# A row's score may differ in its last digits from batch to batch, which must not move it to another bin.
 _DIGITS = 9
+
+
+def score_digits(scores: Floats) -> int:
+    """A row's score may differ in its last digits from batch to batch, which must not change its bin."""
+    return _DIGITS - int(np.ceil(np.log10(np.abs(scores).max() or 1)))
 
 
 def psi_terms(expected: Floats, found: Floats, expected_rows: Any, found_rows: Any) -> Floats:
@@ -129,7 +133,7 @@ def _score_references(context: Context, total: int) -> Iterator[tuple[str, _Refe
     rows = context.reference.index.get_indexer(sample.frame.index[kept])
     counts = sample.frequencies[kept], sample.weights[kept]
     for target, values in zip(context.targets, scores[kept].T, strict=True):
-        digits = _DIGITS - int(np.ceil(np.log10(np.abs(values).max() or 1)))
+        digits = score_digits(values)
         census = census_of(rounded := values.round(digits), *counts, {})
         yield target, _Reference(census, rows, census.cells(rounded), *counts), digits
 

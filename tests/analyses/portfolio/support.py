@@ -41,3 +41,14 @@ def run(data, out=None, **keys):
 
 def verdict(result, gate):
     return next(found for found in result.verdicts if found.gate == gate)
+
+
+def psi(then, now):
+    then, now = (pd.Series(values).fillna("blank").value_counts(normalize=True) for values in (then, now))
+    return ((now - then) * np.log(now / then)).sum(skipna=False)
+
+
+def decile_psi(then, now, reference=None):
+    known = (then if reference is None else reference).dropna()
+    edges = [-np.inf, *np.quantile(known, np.arange(1, 10) / 10, method="inverted_cdf"), np.inf]
+    return psi(*(pd.cut(values, edges).astype(str) for values in (then, now)))

@@ -5,20 +5,9 @@ import pandas as pd
 import pytest
 
 import lime_cli
-from tests.analyses.portfolio.support import REFERENCE, loans, run, score, spec, verdict
+from tests.analyses.portfolio.support import REFERENCE, decile_psi, loans, psi, run, score, spec, verdict
 
 MOVED = loans(2500, 1, shift=5)
-
-
-def psi(then, now):
-    then, now = (pd.Series(values).fillna("blank").value_counts(normalize=True) for values in (then, now))
-    return ((now - then) * np.log(now / then)).sum(skipna=False)
-
-
-def decile_psi(then, now, reference=None):
-    known = (then if reference is None else reference).dropna()
-    edges = [-np.inf, *np.quantile(known, np.arange(1, 10) / 10, method="inverted_cdf"), np.inf]
-    return psi(*(pd.cut(values, edges).astype(str) for values in (then, now)))
 
 
 def drift(data, **keys):
