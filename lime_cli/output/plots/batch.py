@@ -9,6 +9,7 @@ from lime_cli.output.plots.along import Along
 from lime_cli.output.plots.bars import draw_bars
 from lime_cli.output.plots.canvas import INK, LOWERS, MUTED, RAISES, Canvas, sign_colour
 from lime_cli.output.plots.effects import MOST_BARS, term_label
+from lime_cli.output.text import number
 
 # For each `Direction` of the summary, its words and its colour.
 _DIRECTIONS = {
@@ -32,6 +33,16 @@ def importance(canvas: Canvas, summary: pd.DataFrame, form: str) -> None:
     draw_bars(canvas, labels, shown["MeanAbsCenteredContribution"].tolist(), [colour for _, colour in ways])
     for words, colour in ways if set(ways) != {_NO_DIRECTION} else ():
         canvas.key(words, Patch(color=colour))
+
+
+def shifts(canvas: Canvas, rows: pd.DataFrame) -> None:
+    """`rows` are one target's parts of the change in the mean score between two runs, the largest first."""
+    shown, total = rows.iloc[:MOST_BARS], rows["Shift"].sum()
+    note = f"Target {rows['Target'].iloc[0]}. All {len(rows):,} parts add up to {number(total, 3)}."
+    canvas.heading("What moved the mean score", note)
+    canvas.labels("Change from A to B")
+    draw_bars(canvas, shown["Input"].tolist(), shown["Shift"].tolist(), map(sign_colour, shown["Shift"]), "+")
+    canvas.sign_key()
 
 
 def shares(canvas: Canvas, rows: pd.DataFrame, form: str, shows_values: bool) -> None:

@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
+from lime_cli.output.layout import heading
+from lime_cli.output.measures import MEASURES
+from lime_cli.output.plots import batch
+from lime_cli.output.plots.canvas import Chart, capitalized
 from lime_cli.output.report.grids import grid
-from lime_cli.output.report.page import render
+from lime_cli.output.report.page import render, subject
+from lime_cli.output.text import number
 
 if TYPE_CHECKING:
     from lime_cli.output.compare import Comparison
 
 
 def comparison_page(comparison: Comparison) -> str:
-    rows = comparison.queries
-    moves = rows.filter(["ExplanationChange", "PredictionChange"]).abs()
-    moved = rows.loc[moves[moves.any(axis=1)].sort_values(list(moves), ascending=False, kind="stable").index]
-    return render("comparison.html", comparison=comparison, grids=[grid("Queries That Moved Most", moved)])
+    sections = [(title, rows) for title, rows in comparison.sections() if len(rows)]
+    shifts = comparison.tables["shifts"].groupby("Target") if "shifts" in comparison.tables else ()
+    return render(
+        "comparison.html",
+        subjects=[subject(side.run) for side in comparison._sides.both],
+        counts={capitalized(heading(name)): count for name, count in comparison.counts.items()},
+        measures={
+            MEASURES[key].title: f"{value:.1%}" if MEASURES[key].is_share else number(value, 3)
+            for key, value in comparison.values.items()
+        },
+        notes=comparison.notes,
+        charts=[Chart(("shifts",), partial(batch.shifts, rows=rows), "the mean") for _, rows in shifts],
+        grids=[grid(title, rows, first=10) for title, rows in sections],
+        has_ids=any("QueryID" in rows for _, rows in sections),
+    )

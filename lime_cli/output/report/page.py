@@ -11,7 +11,6 @@ import jinja2
 from lime_cli.output.folder import FinishedRun
 from lime_cli.output.plots.canvas import Chart
 from lime_cli.output.report.grids import short
-from lime_cli.output.text import number
 from lime_cli.version import __version__
 
 
@@ -23,7 +22,7 @@ def render(template: str, **content: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"short": short, "number": number, "picture": picture}
+    templates.filters |= {"short": short, "picture": picture}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     script = "\n".join(templates.get_template(name).render() for name in ("tables.js", "queries.js"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()  # no other script may run

@@ -165,9 +165,10 @@ def test_curves_come_in_order_of_strength_with_a_sentence_each(tmp_path):
 def test_a_comparison_lists_the_queries_that_moved_most(batch_run, tmp_path):
     queries = REFERENCE.head(5).assign(id=[f"{number:03}" for number in range(5)])
     other = run(tmp_path, data={"path": queries, "id": "id"}, model=lambda rows: linear(rows) + rows["debt"])
-    moved = grids(comparison_page(Comparison(FinishedRun(batch_run), FinishedRun(other))))[
-        "Queries That Moved Most"
-    ]
+    markup = comparison_page(Comparison(FinishedRun(batch_run), FinishedRun(other)))
+    assert "Run A Model" in words(markup) and "Shared 5 Only In A 34" in words(markup)
+    assert chart_titles(markup) == ["What moved the mean score"]
+    moved = grids(markup)["Queries That Moved Most"]
     changes = moved.set_index("QueryID")["PredictionChange"]
     assert changes.to_dict() == approx(queries.set_index("id")["debt"].to_dict(), rel=1e-3)
 
