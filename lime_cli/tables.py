@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,13 +46,21 @@ class Table:
             kind = self.columns.get(name)
             dtype = object if kind is str else kind or pieces[0][name].dtype
             parts = [np.asarray(piece[name], dtype=dtype) for piece in pieces]
-            columns[name] = pd.Series(np.concatenate(parts) if parts else [], dtype=dtype)
+            values = np.concatenate(parts) if parts else np.empty(0, dtype)
+            # An Index is the cheapest wrapper that keeps pandas from guessing a type for text.
+            columns[name] = pd.Index(values, dtype=object, copy=False) if values.dtype == object else values
         return pd.DataFrame(columns, copy=False)
 
     def of(self, rows: Iterable[Sequence[object]]) -> pd.DataFrame:
         """The table that has these rows."""
         cells = np.array(list(rows), dtype=object).reshape(-1, len(self.columns))
-        return self.frame([dict(zip(self.columns, cells.T, strict=True))])
+        return (
+            self.frame([dict(zip(self.columns, cells.T, strict=True))]) if len(cells) else self._empty.copy()
+        )
+
+    @cached_property
+    def _empty(self) -> pd.DataFrame:
+        return self.frame()
 
 
 TABLES: dict[str, Table] = {}

@@ -27,17 +27,17 @@ def plan_without_data(spec: SpecLike, overrides: Sequence[str]) -> RunPlan:
 
 
 def source_of(rows: pd.DataFrame | Mapping[str, Any], plan: RunPlan) -> QuerySource:
-    if isinstance(rows, Mapping | pd.Series):
-        row = dict(rows)
-        rows = pd.DataFrame([list(row.values())], columns=list(row), dtype=object)
-    if not isinstance(rows, pd.DataFrame):
+    if isinstance(rows, pd.DataFrame):
+        names = [*rows.columns.tolist(), *rows.index.names]
+    elif isinstance(rows, Mapping | pd.Series):
+        names = list(rows := dict(rows))
+    else:
         raise DataError(f"explain takes a DataFrame, or one row as a mapping, not a {type(rows).__name__}")
     assert plan.spec.data
     # Rows without the id column are numbered, as they are where the spec names none.
-    names, id_ = [str(name) for name in (*rows.columns, *rows.index.names)], plan.spec.data.id
-    return plan.spec.data.model_copy(
-        update={"path": InMemory(rows), "id": id_ if id_ and matches(id_, names) else None}
-    )
+    id_ = plan.spec.data.id
+    id_ = id_ if id_ and matches(id_, list(map(str, names))) else None
+    return plan.spec.data.model_copy(update={"path": InMemory(rows), "id": id_})
 
 
 def read_rows(source: QuerySource, profile: Profile) -> QueryFile:

@@ -7,16 +7,17 @@ import sys
 from threadpoolctl import threadpool_limits
 
 import lime_cli
-from tests.benchmarks import effects, parts, quality, scale, sources, speed
+from tests.benchmarks import effects, faithfulness, parts, quality, scale, sources, speed, trees
 
 BENCHMARKS = {
     "speed": speed.portfolio,
     "other-cases": speed.other_cases,
+    "warm": speed.warm,
     "one-query": scale.one_query,
     "growth": scale.growth,
-    "accuracy": quality.accuracy,
     "standard-errors": quality.standard_errors,
-    "fidelity": quality.fidelity,
+    "faithfulness": faithfulness.main,
+    "trees": trees.main,
     "effects": effects.main,
     "parts": parts.main,
     "sources": sources.main,

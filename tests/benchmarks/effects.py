@@ -38,8 +38,7 @@ def spec(model, reference, **keys):
 
 
 def reasons(model, reference, queries, seed=1, **options):
-    """A run always fits LIME too, so that part is kept small."""
-    return lime_cli.run(spec(model, reference, data=queries, sampleSize=100, seed=seed, reasons=options))
+    return lime_cli.run(spec(model, reference, data=queries, surrogate=False, seed=seed, reasons=options))
 
 
 def dependence_row(model, inputs):

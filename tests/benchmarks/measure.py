@@ -35,6 +35,11 @@ def timed(function):
     return time.perf_counter() - start
 
 
+def median_round(both, rounds=3):
+    """Our time and the peer's, from the round with the median ratio. Taking turns, they drift alike."""
+    return sorted((both() for _ in range(rounds)), key=lambda times: times[1] / times[0])[rounds // 2]
+
+
 def run_process(*arguments):
     """Seconds, and the peak megabytes of the largest process."""
     start = time.perf_counter()
@@ -92,28 +97,13 @@ class Case:
         return (large - small) / (many - few)
 
     def lime_query(self, count):
-        """Seconds that one more query takes `lime`, and seconds of that in the model's own predict."""
-        spent = []
-
-        def predict(frame):
-            start = time.perf_counter()
-            result = self.predict(frame)
-            spent.append(time.perf_counter() - start)
-            return result
-
-        peer = Peer(predict, self.inputs, classes=self.classes)
+        """Seconds that one more query takes `lime`."""
+        peer = Peer(self.predict, self.inputs, classes=self.classes)
         first, *rows = peer.encode(self.inputs.sample(count + 1, random_state=0))
         peer.explain(first)
-        return timed(lambda: list(map(peer.explain, rows))) / count, sum(spent[1:]) / count
+        return timed(lambda: list(map(peer.explain, rows))) / count
 
-    def side_by_side(self, many, rounds=3, **options):
-        """Our seconds, lime's and the model's, from the round with the median ratio.
-
-        The two tools take turns, so that a machine whose speed drifts slows both alike.
-        """
+    def side_by_side(self, many, **options):
+        """Our seconds for a query, and lime's."""
         self.command(many // 10, **options)  # compiles, if that has not been done
-        times = [
-            (self.one_more_query(many // 10, many, **options), *self.lime_query(min(25, many // 10)))
-            for _ in range(rounds)
-        ]
-        return sorted(times, key=lambda found: found[1] / found[0])[rounds // 2]
+        return median_round(lambda: (self.one_more_query(many // 10, many, **options), self.lime_query(15)))

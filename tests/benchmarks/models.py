@@ -27,7 +27,7 @@ def load(data_set):
     return frame.drop(columns=target), (frame[target].astype(str) == positive).astype(int)
 
 
-def estimator(model):
+def estimator_of(model):
     if model == "xgboost":
         from xgboost import XGBClassifier
 
@@ -48,5 +48,5 @@ def model_path(data_set, model):
     path = CACHE / f"{data_set}-{model}.joblib"
     if not path.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        joblib.dump(fit_pipeline(estimator(model), *load(data_set)), path)
+        joblib.dump(fit_pipeline(estimator_of(model), *load(data_set)), path)
     return path

@@ -24,14 +24,18 @@ def checked_blocks(table: Table, names: Sequence[str], numeric: Collection[str])
     blocks = filter(len, table.verified_blocks(names, numeric))
     if (held := next(blocks, None)) is None:
         return
-    sample = held.take(np.arange(min(len(held) - 1, _SAMPLE)))
+    first = held
     for block in blocks:
         yield held
         held = block
-    last = held.take(np.array([len(held) - 1]))
-    marks = [mark for mark in table.source.decimal or ".," if _towers(last, sample, mark)]
-    if any(_is_total(table, last, mark) for mark in marks):
-        held = replace(held, faults={**held.faults, int(last.lines[0]): TOTALS})
+    if len(first) > 2:
+        sample, last = (
+            first.take(np.arange(min(len(first) - 1, _SAMPLE))),
+            held.take(np.array([len(held) - 1])),
+        )
+        marks = [mark for mark in table.source.decimal or ".," if _towers(last, sample, mark)]
+        if any(_is_total(table, last, mark) for mark in marks):
+            held = replace(held, faults={**held.faults, int(last.lines[0]): TOTALS})
     yield held
 
 

@@ -135,7 +135,10 @@ class Typing:
 
 def frame_of(columns: Mapping[str, NDArray[Any]], length: int) -> pd.DataFrame:
     """A frame in which pandas has guessed no type."""
-    series = {name: pd.Series(values, dtype=values.dtype, copy=False) for name, values in columns.items()}
+    series = {
+        name: pd.Series(values, dtype=object, copy=False) if values.dtype == object else values
+        for name, values in columns.items()
+    }
     return pd.DataFrame(series, index=pd.RangeIndex(length))
 
 

@@ -28,12 +28,13 @@ class Frame(Table):
         # A named index is a column that was set aside, typically the id.
         indexes = [name for name in frame.index.names if name is not None and name not in frame.columns]
         frame = frame.reset_index(indexes) if indexes else frame
-        self.names = [str(name) for name in frame.columns]
-        self.frame = frame.set_axis(self.names, axis="columns")
+        self.names = list(map(str, frame.columns.tolist()))
+        self.frame = frame.set_axis(pd.Index(self.names, dtype=object), axis="columns")  # quick to look up
 
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
-        for start in range(0, len(self.frame), self.block_rows):
-            rows = self.frame.iloc[start : start + self.block_rows]
+        total = len(self.frame)
+        for start in range(0, total, self.block_rows):
+            rows = self.frame.iloc[start : start + self.block_rows] if total > self.block_rows else self.frame
             yield frame_block(rows, names, start, len(rows))
 
     def dtypes(self) -> dict[str, Any]:
@@ -45,6 +46,24 @@ class Frame(Table):
             digest.update(repr((name, str(values.dtype))).encode())
             digest.update(value_hashes(values).tobytes())
         return digest.hexdigest()
+
+
+class OneRow(Table):
+    """A mapping from names to values, as a service gets it."""
+
+    def __init__(self, source: Source, row: Mapping[Any, Any]) -> None:
+        super().__init__(source, source.title)
+        self._values = {str(name): value for name, value in row.items()}
+        self.names = list(self._values)
+
+    def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
+        if nested := [name for name in names if pd.api.types.is_list_like(self._values[name])]:
+            raise DataError(f"column {nested[0]} holds lists or records; give one value in each cell")
+        first = np.zeros(1, np.int32)
+        yield Block(np.array([1]), {n: Cells(objects([plain(self._values[n])]), first) for n in names})
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(repr(self._values).encode()).hexdigest()
 
 
 def frame_block(columns: Columns, names: Sequence[str], start: int, length: int) -> Block:

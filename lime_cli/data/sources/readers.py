@@ -6,7 +6,7 @@ import lzma
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from lime_cli.data.sources.database import QueryResult
 from lime_cli.data.sources.files import File, StandardInput
 from lime_cli.data.sources.folders import Folder
 from lime_cli.data.sources.formats import format_of
-from lime_cli.data.sources.frames import Frame
+from lime_cli.data.sources.frames import Frame, OneRow
 from lime_cli.data.sources.spool import Spool
 from lime_cli.data.sources.table import Table
 from lime_cli.errors import DataError
@@ -37,7 +37,8 @@ def reading(source: Source) -> Iterator[None]:
 def open_table(source: Source) -> Table:
     """A source is opened once, so that its hash, its header and its rows are those of the same data."""
     if isinstance(source.path, InMemory):
-        return Frame(source, source.path.value)
+        rows = source.path.value
+        return OneRow(source, rows) if isinstance(rows, Mapping) else Frame(source, rows)
     if id(source) not in _OPEN_TABLES:
         _OPEN_TABLES[id(source)] = _open(source.model_copy())  # the table must not keep `source` alive
         weakref.finalize(source, _OPEN_TABLES.pop, id(source))

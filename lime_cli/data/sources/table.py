@@ -48,10 +48,13 @@ class Cells:
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fi":
             return cls.of(series.to_numpy(np.float64 if series.dtype.kind == "f" else np.int64))
         try:
-            codes, values = pd.factorize(series, use_na_sentinel=False)
+            codes, values = pd.factorize(
+                series.to_numpy() if series.dtype == object else series, use_na_sentinel=False
+            )
         except (TypeError, NotImplementedError) as error:
             raise DataError(f"column {name} holds lists or records; give one value in each cell") from error
-        return cls(objects([plain(value) for value in values.to_numpy(dtype=object)]), codes)
+        distinct = values if series.dtype == object else values.to_numpy(dtype=object)
+        return cls(objects([plain(value) for value in distinct]), codes)
 
     def distinct(self) -> Cells:
         """The same cells, as Python objects without repeats."""
@@ -99,7 +102,7 @@ class Block:
 
     @property
     def is_faulty(self) -> Bools:
-        return np.isin(self.lines, list(self.faults))
+        return np.isin(self.lines, list(self.faults)) if self.faults else np.zeros(len(self), bool)
 
     def take(self, rows: Ints) -> Block:
         """Some rows, given in ascending order."""

@@ -71,6 +71,14 @@ class TabularSampler(Sampler):
     def for_batch(self, batch: Batch) -> BatchSampler:
         return TabularBatchSampler(self, batch)
 
+    @cached_property
+    def probe_steps(self) -> dict[str, Floats]:
+        normals = {name: draws.normals for name, draws in self.probe_draws.items()}
+        return {
+            v.input.name: v.stepper.steps(normals[v.input.name], _PROBE.width, must_move=False)
+            for v in self.plain
+        }
+
     def information(self) -> dict[str, str]:
         spec, inputs = self.context.spec, [variable.input for variable in self.intervals]
         bounded = [item.name for item in inputs if np.isfinite([item.min, item.max]).any()]
@@ -174,8 +182,7 @@ class TabularBatchSampler(BatchSampler):
             if self.spec.stated_width:
                 columns[variable.input.name] = variable.draw(own, draws, _PROBE)[0]
             else:
-                steps = variable.stepper.steps(draws.normals, _PROBE.width, must_move=False)
-                values = variable.stepper.values(own, steps)
+                values = variable.stepper.values(own, self.sampler.probe_steps[variable.input.name])
                 values = np.where(variable.lacks_amount(own), own, values)
                 columns[variable.input.name] = Numbers(np.ascontiguousarray(values.T))
         rows = self.generate(queries, probe_size(self.sampler.sample_size) if columns else 1, columns)
