@@ -18,17 +18,20 @@ if TYPE_CHECKING:
 
 
 def comparison_page(comparison: Comparison) -> str:
+    runs, notes = [side.run for side in comparison._sides.both], comparison.notes
+    for folder in (run.dir for run in runs if run.dir.name):  # a page travels, so a folder goes by its name
+        notes = [note.replace(str(folder), folder.name) for note in notes]
     sections = [(title, rows) for title, rows in comparison.sections() if len(rows)]
     shifts = comparison.tables["shifts"].groupby("Target") if "shifts" in comparison.tables else ()
     return render(
         "comparison.html",
-        subjects=[subject(side.run) for side in comparison._sides.both],
+        subjects=list(map(subject, runs)),
         counts={capitalized(heading(name)): count for name, count in comparison.counts.items()},
         measures={
             MEASURES[key].title: f"{value:.1%}" if MEASURES[key].is_share else number(value, 3)
             for key, value in comparison.values.items()
         },
-        notes=comparison.notes,
+        notes=notes,
         charts=[Chart(("shifts",), partial(batch.shifts, rows=rows), "the mean") for _, rows in shifts],
         grids=[grid(title, rows, first=10) for title, rows in sections],
         has_ids=any("QueryID" in rows for _, rows in sections),

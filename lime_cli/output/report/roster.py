@@ -39,7 +39,7 @@ class Roster:
             side = ("above " if is_up else "below ") + "a probability of " * is_log_odds
             self.rule = f"{side}{decision.cutoff:.10g}"
             is_adverse = scores > self.cutoff if is_up else scores < self.cutoff
-            self.cases["Decision"] = np.where(is_adverse, ADVERSE, f"not {ADVERSE}")
+            self.cases["Decision"] = np.where(is_adverse, ADVERSE, "favourable")
 
     @cached_property
     def remarks(self) -> pd.DataFrame:
