@@ -15,7 +15,7 @@ from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.sweeps import sweep
 from lime_cli.analyses.grids import Grid, find_input, spread_grid
 from lime_cli.analyses.verdicts import Verdict
-from lime_cli.data.inputs import Interval
+from lime_cli.data.inputs import Interval, spoken
 from lime_cli.errors import ModelError, listing
 from lime_cli.rows import Floats
 from lime_cli.tables import MONOTONICITY, Piece
@@ -25,7 +25,7 @@ _ROWS, _QUANTILES, _EVEN_POINTS = 1000, 200, 50
 _OF_SCORE, _OF_RANGE = 1e-6, 1e-3
 _GATE = "monotonic"
 
-Finding = dict[str, Any]  # a row of the table
+Finding = dict[str, Any]  # a row of the table, and its range in words
 
 
 class Monotonicity(ModelAnalysis):
@@ -86,10 +86,14 @@ class Monotonicity(ModelAnalysis):
         row, end = np.unravel_index(falls.argmax(), falls.shape)
         start = end - np.nanargmax(outputs[row, end::-1])
         steps = np.flatnonzero((np.diff(outputs) < -rounding).any(axis=0))
+        ends = [steps.min(initial=start), (steps + 1).max(initial=end)]
         return {
             "WrongShare": float(np.average(is_wrong.any(axis=1), weights=self._sample.weights)),
-            "From": grid.labels[steps.min(initial=start)],
-            "To": grid.labels[(steps + 1).max(initial=end)],
+            "From": grid.labels[ends[0]],
+            "To": grid.labels[ends[1]],
+            "Between": " and ".join(
+                spoken(value, grid.values.dtype != object) for value in grid.values[ends].tolist()
+            ),
             "LargestReversal": float(falls[row, end]),
             "WorstFrom": grid.labels[start],
             "WorstTo": grid.labels[end],
@@ -100,7 +104,7 @@ class Monotonicity(ModelAnalysis):
         return [
             {
                 MONOTONICITY.name: spread(
-                    {name: np.array([row[name] for row in rows], object) for name in rows[0]}
+                    {name: np.array([row[name] for row in rows], object) for name in MONOTONICITY.columns}
                 )
             }
             for rows in zip(*survey, strict=True)
@@ -120,7 +124,7 @@ class Monotonicity(ModelAnalysis):
         score = "The score" + f" of {row['Target']}" * (len(self._context.targets) > 1)
         return (
             f"{score} {'falls' if row['Direction'] == 'up' else 'rises'} as {row['Variable']} goes up, "
-            f"between {row['From']} and {row['To']}, in {100 * row['WrongShare']:.3g}% of the "
+            f"between {row['Between']}, in {100 * row['WrongShare']:.3g}% of the "
             f"reference rows, by up to {row['LargestReversal']:.3g}."
         )
 

@@ -123,7 +123,9 @@ def _score_references(context: Context, total: int) -> Iterator[tuple[str, _Refe
     acceptance, spec, most = context.acceptance, context.spec, max(_SCORED_ROWS, total)
     if len(sample) > most and not (spec.surrogate or spec.reasons or spec.decision):
         sample = Sample.of(context, np.arange(len(sample)), most)
-        acceptance = Acceptance(context.predict, replace(context.profile, reference=sample.frame), None)
+    if len(sample) < len(context.reference) or context.profile.fills:  # imputed as the queries are
+        rows = sample.frame.fillna(context.profile.fills)
+        acceptance = Acceptance(context.predict, replace(context.profile, reference=rows), None)
     try:
         if (scores := acceptance.scores) is None:
             return

@@ -40,8 +40,9 @@ def test_imputing_does_not_hide_the_blanks():
     assert drift(MOVED, impute="mean").loc["debt", "PSI"] == drift(MOVED).loc["debt", "PSI"]
 
 
-def test_the_reference_has_not_drifted_from_itself():
-    assert drift(REFERENCE)["PSI"].max() < 1e-12
+@pytest.mark.parametrize("impute", ["none", "mean"])
+def test_the_reference_has_not_drifted_from_itself(impute):
+    assert drift(REFERENCE, impute=impute)["PSI"].max() < 1e-12
 
 
 def test_a_frequency_counts_as_so_many_rows():
