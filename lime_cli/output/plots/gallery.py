@@ -72,16 +72,19 @@ class Gallery:
     @cached_property
     def of_batch(self) -> dict[str, list[Chart]]:
         """By target."""
-        is_batch = self.run.has(tables.FIDELITY.name) and self.run.record["rows"]["explained"] > 1
+        is_batch = self.run.record["rows"]["explained"] > 1
         return {t: self._charts(t, self._batch(t) if is_batch else ()) for t in self.run.record["targets"]}
 
     def _batch(self, target: str) -> Iterator[Sketch]:
         summary, form = self.overall(tables.SUMMARY, target), self.run.contributions
         scores, is_table = self.scores[self.scores["Target"] == target], self.run.record["kind"] == "table"
+        if not (has_surrogate := self.run.has(tables.FIDELITY.name)):
+            form = "effect on the score of a query whose reasons were sought"
         if len(summary) and (is_table or self.shows_values):  # words are the customers' own
             yield ("batch-importance",), partial(batch.importance, summary=summary, form=form)
-        yield ("batch-fidelity",), partial(batch.fidelity, r_squares=scores["RSquare"])
-        if is_table and len(scores) > SMALL_RUN:
+        if has_surrogate:
+            yield ("batch-fidelity",), partial(batch.fidelity, r_squares=scores["RSquare"])
+        if has_surrogate and is_table and len(scores) > SMALL_RUN:
             rows = self._sample[self._sample["Target"] == target].dropna(subset="Effect")
             inputs = dict(iter(rows.groupby("Variable")))
             draw = partial(batch.shares, form=form, shows_values=self.shows_values)
