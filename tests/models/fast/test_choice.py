@@ -20,7 +20,7 @@ from lime_cli.errors import ModelError
 from lime_cli.models.fast import choice, choose_scorer
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Codes, Numbers, PatchedNumbers, Rows
-from tests.fast.cases import (
+from tests.models.fast.cases import (
     LONG_RUN,
     NUMERIC,
     adapt,
@@ -202,7 +202,7 @@ def test_short_runs_do_not_import_numba_and_it_loads_without_a_cache_folder():
     script = """
 import sys
 from sklearn.ensemble import RandomForestClassifier
-from tests.fast.cases import *
+from tests.models.fast.cases import *
 pipeline = fit(make_pipeline(usual_steps(), RandomForestClassifier(2)), customers())
 for rows in (5000, 50_000):
     print(scorers(pipeline, customers(), expected_rows=rows)[2], "numba" in sys.modules)

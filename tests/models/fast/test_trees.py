@@ -11,7 +11,7 @@ from sklearn import ensemble, tree
 from sklearn.pipeline import make_pipeline
 
 from lime_cli.models.fast.ensembles import single_at_most, single_below
-from tests.fast.cases import (
+from tests.models.fast.cases import (
     NUMERIC,
     as_rows,
     assert_agrees,

@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 
 from lime_cli.models.fast import choose_scorer
 from lime_cli.models.fast.preparation import Preparation, as_matrix
-from tests.fast.cases import (
+from tests.models.fast.cases import (
     LONG_RUN,
     NOMINAL,
     NUMERIC,

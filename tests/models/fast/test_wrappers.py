@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer
 
-from tests.fast.cases import (
+from tests.models.fast.cases import (
     NUMERIC,
     assert_agrees,
     customers,
