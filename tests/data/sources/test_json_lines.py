@@ -19,7 +19,7 @@ READ = {"id": ["9007199254740993", ""], "zip": ["00123", "80331"], "ok": [True, 
         ("a.jsonl", LINES),
         ("a.json", LINES.rstrip()),
         ("a.ndjson", "\ufeff\r\n" + LINES.replace("\n", "\r\n\r\n")),
-        ("a.jsonl.gz", gzip.compress(LINES.encode())),
+        pytest.param("a.jsonl.gz", gzip.compress(LINES.encode()), id="gzip"),
     ],
 )
 def test_values_keep_their_types_and_digits(save, name, content):
