@@ -145,7 +145,8 @@ class Explainer:
         with ThreadpoolController().limit(limits=1):
             self.analyses, self.model_analyses, self.portfolio  # noqa: B018 (they check the spec)
         self.notes += self.context.notes.values()
-        self.segments.check(queries.chunks(_TABLE_ROWS) if queries else ())
+        if queries and self.rows_per_query > 1:  # else the run itself finds out about as soon
+            self.segments.check(queries.chunks(_TABLE_ROWS))
         return queries
 
     @cached_property

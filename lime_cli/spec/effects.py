@@ -59,6 +59,12 @@ class PartialDependence(Section):
     pairs: Annotated[int, Field(ge=0, le=100)] | None = None
     """How many of the strongest pairs get a curve. By default 2 unless `variables` is set."""
 
+    @model_validator(mode="after")
+    def _pairs_are_ranked(self) -> PartialDependence:
+        if self.pairs and self.interactions is False:
+            raise ValueError("pairs has no effect with interactions: false; remove one of them")
+        return self
+
 
 class Goal(Section):
     """The score to reach, on the spec's scale. Without one, the good side of `decision`."""

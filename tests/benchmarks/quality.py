@@ -1,6 +1,5 @@
 """Whether the standard errors of the estimates hold."""
 
-
 import joblib
 import pandas as pd
 

@@ -46,6 +46,7 @@ class Digest:
 
     read: int
     rejected: list[list[str]]  # ids and causes
+    without_reason: list[str]  # the ids of adverse decisions whose notice is empty
     segments: list[str]  # the first stands for all
     counts: Partial  # of the census
     # For each query and target:

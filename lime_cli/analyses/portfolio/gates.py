@@ -14,7 +14,7 @@ from lime_cli import flags
 from lime_cli.analyses.verdicts import LIKE_REFERENCE, MIN_ROWS, Verdict
 from lime_cli.rows import Floats
 from lime_cli.spec.gates import Gates
-from lime_cli.tables import GATE_FAILURES
+from lime_cli.tables import GATE_FAILURES, NOTICES
 
 _WORST = 5
 # The key of each limit on single queries, and the measure that it bounds.
@@ -148,6 +148,16 @@ class Judge:
                     f"{_part(count, explained)} queries are flagged '{flag}', and {_percent(most)} may be."
                 )
                 yield Verdict(gate, most, count / max(explained, 1) <= most, count, explained, finding)
+
+
+def notices_verdict(failing: int, explained: int, first: Sequence[str]) -> Verdict:
+    finding = "Every adverse decision has a reason."
+    if failing:
+        finding = (
+            f"{_part(failing, explained)} queries have an adverse decision but no reason; see Note in "
+            "notices. With reasons.baseline: best, every input short of its best value can be one."
+        )
+    return Verdict(NOTICES.name, 0, not failing, failing, explained, finding, first[:_WORST])
 
 
 def _part(count: int, total: int) -> str:

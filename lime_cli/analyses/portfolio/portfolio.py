@@ -20,7 +20,7 @@ from lime_cli.analyses.portfolio.tally import Tally
 from lime_cli.data.census import FEWEST_ROWS
 from lime_cli.data.queries import Queries
 from lime_cli.rows import Ints
-from lime_cli.tables import ESTIMATES, REASON_EFFECTS, REJECTED
+from lime_cli.tables import ESTIMATES, NOTICES, REASON_EFFECTS, REJECTED
 
 
 class Portfolio:
@@ -59,6 +59,7 @@ class Portfolio:
         return Digest(
             read=len(queries),
             rejected=tables[REJECTED.name].to_numpy().tolist(),
+            without_reason=_without_reason(tables.get(NOTICES.name)),
             segments=segments,
             counts=counts,
             ids=cases["QueryID"].tolist(),
@@ -86,3 +87,9 @@ class Portfolio:
     @cached_property
     def _bands(self) -> trends.Bands:
         return trends.Bands(self._context.inputs)
+
+
+def _without_reason(notices: pd.DataFrame | None) -> list[str]:
+    if notices is None or notices.empty:
+        return []
+    return list(notices["QueryID"].to_numpy()[notices["Code1"].to_numpy() == ""])

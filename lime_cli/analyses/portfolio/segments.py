@@ -38,18 +38,25 @@ class Segments:
 
     def without(self, queries: Queries) -> Queries:
         """The queries as they would be read without `by`."""
-        return replace(queries, frame=queries.frame.drop(columns=list(self.apart))) if self.apart else queries
+        frame = queries.frame.copy(deep=False) if self.apart else queries.frame
+        for name in self.apart:  # `drop` would rebuild every column
+            del frame[name]
+        return replace(queries, frame=frame)
 
     def check(self, chunks: Iterable[Queries]) -> None:
         """Refuse too many segments before any query is explained."""
         seen: set[str] = set()
         for chunk in chunks if self.columns else ():
             seen.update(self.of(chunk)[1][1:])
-            if len(seen) > MOST_SEGMENTS:
-                raise DataError(
-                    f"by: the queries have more than {MOST_SEGMENTS} segments of {listing(self.columns)}; "
-                    "name a column with fewer values, such as a band or a region"
-                )
+            refuse_too_many(len(seen), self.columns)
+
+
+def refuse_too_many(count: int, columns: Sequence[str]) -> None:
+    if count > MOST_SEGMENTS:
+        raise DataError(
+            f"by: the queries have more than {MOST_SEGMENTS} segments of {listing(columns)}; "
+            "name a column with fewer values, such as a band or a region"
+        )
 
 
 def segments_of(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[Ints, list[str]]:

@@ -12,14 +12,14 @@ from lime_cli.analyses.portfolio.columns import Columns
 from lime_cli.analyses.portfolio.digest import Digest
 from lime_cli.analyses.portfolio.drift import Drift, psi_verdict
 from lime_cli.analyses.portfolio.export import export_verdicts
-from lime_cli.analyses.portfolio.gates import Judge
-from lime_cli.analyses.portfolio.segments import ALL, in_order
+from lime_cli.analyses.portfolio.gates import Judge, notices_verdict
+from lime_cli.analyses.portfolio.segments import ALL, in_order, refuse_too_many
 from lime_cli.analyses.portfolio.summary import Summary
 from lime_cli.analyses.portfolio.sums import Sums
 from lime_cli.analyses.verdicts import Verdict
 from lime_cli.tables import DRIFT, DRIFT_BINS, FLAG_SUMMARY
 
-_KEPT_REJECTIONS = 10
+_KEPT_IDS = 10
 
 
 class Tally:
@@ -31,7 +31,8 @@ class Tally:
         self._context, self._columns, self._drift = context, columns, drift
         self._judge, self._summary = Judge(context.spec.gates), Summary(query_tables)
         self._counts, self._segments = Sums(1), {ALL: 0}
-        self.read = self.rejected = 0
+        self.read = self.rejected = self._without_reason = 0
+        self._first_without_reason: list[str] = []
         self.first_rejected: list[list[str]] = []  # ids and causes
         # The names of the tables that `add` and `finish` give.
         self.chunk_tables = self._judge.tables
@@ -40,8 +41,11 @@ class Tally:
     def add(self, digest: Digest) -> dict[str, pd.DataFrame]:
         self.read += digest.read
         self.rejected += len(digest.rejected)
-        self.first_rejected = [*self.first_rejected, *digest.rejected][:_KEPT_REJECTIONS]
+        self.first_rejected = [*self.first_rejected, *digest.rejected][:_KEPT_IDS]
+        self._without_reason += len(digest.without_reason)
+        self._first_without_reason = [*self._first_without_reason, *digest.without_reason][:_KEPT_IDS]
         places = np.array([self._segments.setdefault(name, len(self._segments)) for name in digest.segments])
+        refuse_too_many(len(self._segments) - 1, self._context.spec.by)
         self._summary.add(digest, places)
         if self._drift:
             segments, cells, *counts = digest.counts
@@ -64,6 +68,9 @@ class Tally:
             verdicts += export_verdicts(self._context, self._columns, counts)
         if (limit := self._context.spec.gates.max_psi) is not None:
             verdicts.append(psi_verdict(limit, tables.get(DRIFT.name), self._columns.may_differ))
+        if self._context.spec.decision:
+            explained = self.read - self.rejected
+            verdicts.append(notices_verdict(self._without_reason, explained, self._first_without_reason))
         return tables, verdicts
 
     @property

@@ -19,7 +19,7 @@ from lime_cli.output.text import number
 from lime_cli.tables import COMPARISON
 
 FORMAT = "lime-cli comparison"
-_SHOWN = 10
+_SHOWN, _ROUNDING = 10, 1e-12
 _TITLES = {
     "scores": "Scores",
     "shifts": "What Moved the Mean Score",
@@ -168,6 +168,8 @@ class Comparison:
                 "Queries With Other Reasons",
                 pd.concat(changed)[["QueryID", "Target", "ReasonsA", "ReasonsB"]],
             )
+        is_rounding = rows["PredictionChange"].abs() <= _ROUNDING * rows["PredictionA"].abs().max()
+        rows = rows.assign(PredictionChange=rows["PredictionChange"].mask(is_rounding, 0))
         moved = _by_size(rows, ["ExplanationChange", "PredictionChange"])
         yield "Queries That Moved Most", moved.filter(list(COMPARISON.columns))
 

@@ -74,9 +74,10 @@ def test_segments_are_in_natural_order_and_rejected_rows_are_in_no_summary():
 
 
 @pytest.mark.parametrize(("by", "words"), [("id", "more than 200 segments of id"), ("regoin", "region")])
-def test_a_wrong_column_is_refused(by, words):
+@pytest.mark.parametrize("surrogate", [True, False])
+def test_a_wrong_column_is_refused(by, words, surrogate):
     with pytest.raises(LimeError, match=words):
-        run(loans(300, 1), by=by)
+        run(loans(300, 1), by=by, surrogate=surrogate)
 
 
 def test_an_explainer_says_which_column_its_rows_lack():
@@ -125,3 +126,12 @@ def test_with_a_decision_reasons_are_shares_of_the_adverse_queries():
     assert found.to_dict() == pytest.approx((reasons["Variable"].value_counts() / len(adverse)).to_dict())
     found = part(result.summary, "North").set_index("Variable")["MeanCenteredContribution"]
     assert found.to_dict() == pytest.approx(effects.groupby("Variable")["Effect"].mean().to_dict())
+
+
+def test_texts_have_segments_too():
+    rows = pd.DataFrame({"note": ["good good day", "bad day", "good night"], "desk": ["x", "y", "x"]})
+    keys = {"input": {"variables": ["note"], "level": "text"}, "by": "desk", "sampleSize": 64}
+    result = lime_cli.run({"data": rows, "model": lambda r: r["note"].str.contains("good") * 2.0, **keys})
+    found = result.summary.set_index(["Segment", "Level"])["MeanCenteredContribution"]
+    assert [found["", "good"], found["x", "good"]] == pytest.approx([4 / 3, 2], abs=0.05)
+    assert "good" not in found["y"] and "drift" not in result
