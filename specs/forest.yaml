@@ -9,7 +9,7 @@ data:
 referenceData: ../sample_data/generated/loans.csv
 model: ../sample_data/generated/forest.joblib
 predictedTarget: 1            # a class label; its SAS name, P_BAD1, works too
-maxEffects: 5                 # keep the five inputs that matter most to each applicant
+maxEffects: 5                 # the surrogate keeps the five inputs that matter most near each applicant
 
 input:
   - variables: [LOAN, MORTDUE, VALUE, YOJ, CLAGE, DEBTINC]

@@ -11,6 +11,7 @@ model: ../sample_data/generated/network.joblib       # in place of ASTOREMODEL
 predictedTarget: P_BAD1                              # the probability that BAD is 1
 sampleSize: 5000                                     # observations generated around each query
 seed: 12345
+# exponentialKernel: 2.5                             # a width moves all inputs at once, as PROC LIME does
 
 input:                                               # one entry for each INPUT statement
   - variables: [clno, debtinc, delinq, derog, loan, mortdue, ninq, value, yoj, clage]

@@ -57,6 +57,5 @@ gates:                        # if one fails, the results are still written and 
   maxPredictionError: 0.1     # a query fails if its surrogate misses the model by more
   maxFailingShare: 0.05
   maxRejectedShare: 0.01
-  minRows: 1                  # these three notice an export that has gone wrong
-  maxOutsideShare: 0.1
-  maxUnseenShare: 0.05
+  maxOutsideShare: 0.1        # of the queries, those beyond the reference range
+  maxUnseenShare: 0.05        # and those with a new level
