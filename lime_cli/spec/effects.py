@@ -93,13 +93,13 @@ class WhatIf(Section):
     """Each query's own ICE curves, and the smallest change that reaches a goal."""
 
     variables: Some[Name] = Field(default_factory=list)
-    """The inputs to vary. Required with a goal; otherwise by default every input."""
+    """The inputs to vary. Required with a goal; otherwise all by default."""
     n_bins: Points = 50
     """The most values or levels on a curve, apart from the query's own."""
     goal: Goal | Literal["decision"] | None = None
-    """Suggest the smallest change that takes a query's score there, or to the good side of the `decision`."""
+    """A score to reach, or the good side of the `decision`."""
     direction: dict[Name, Direction] = Field(default_factory=dict)
-    """For an interval or ordinal input that can move only one way to reach the goal, `up` or `down`."""
+    """The only way that an interval or ordinal input may move to reach the goal."""
 
     @model_validator(mode="after")
     def _fits_the_goal(self) -> WhatIf:
@@ -135,7 +135,7 @@ class Wording(Section):
 
 
 class Reasons(Section):
-    """The inputs that push each query's score away from a baseline, in the adverse direction."""
+    """The inputs that push a score adversely away from a baseline."""
 
     count: Annotated[int, Field(ge=1, le=limits.TERMS)] = 4
     """The most reasons for a query."""

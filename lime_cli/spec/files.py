@@ -24,7 +24,7 @@ class SpecFile(Spec):
     """A lime-cli spec."""
 
     extends: FilePath | None = None
-    """A spec whose keys this one overrides. Mappings merge, lists are replaced, and `null` removes a key."""
+    """A spec whose keys this one overrides."""
 
 
 def layers(spec: SpecLike) -> list[Node]:

@@ -36,8 +36,8 @@ class Gates(Section):
     max_outside_share: Share | None = None
     """The share of explained queries that may lie outside the reference range."""
     max_unseen_share: Share | None = None
-    """The share of explained queries that may have a level that the model or the reference data lacks."""
+    """The share of explained queries that may have an unseen level."""
     max_psi: Limit | None = Field(None, alias="maxPSI")
     """The largest stability index of any input, and of the score, over all queries."""
     monotonic: dict[Name, Direction] = Field(default_factory=dict)
-    """For an interval or ordinal input, the only way that the score may move as it rises: `up` or `down`."""
+    """The only way that the score may move as an interval or ordinal input rises."""

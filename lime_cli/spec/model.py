@@ -18,13 +18,13 @@ class ModelSource(Section):
     shorthand = "path"
 
     path: Location | None = None
-    """A pickle, joblib, skops, ONNX, XGBoost, LightGBM or CatBoost file, or an MLflow model folder."""
+    """A saved model, or an MLflow model folder."""
     code: FilePath | None = None
     """A Python file that defines `function`, or the classes that the pickle needs."""
     function: Name | None = None
     """A function in `code` from a DataFrame to predictions (SAS's CODE statement)."""
     sha256: Sha256 | None = None
-    """The SHA-256 that the file or folder (for a function, `code`) must have. It is checked first."""
+    """The SHA-256 that the file or folder (for a function, `code`) must have."""
     code_sha256: Sha256 | None = None
     """The SHA-256 of `code` and the files that it imports, as in run.json. Needed with `sha256`."""
     trusted: Some[Name] = Field(default_factory=list)
@@ -32,15 +32,15 @@ class ModelSource(Section):
     columns: Some[Name] = Field(default_factory=list)
     """The columns that the model takes, in order. By default its own names, or for an array `input`."""
     missing: float | Literal["nan"] | None = None
-    """The value that an XGBoost model took as missing in training, where its file does not record it."""
+    """The value that XGBoost took as missing in training, or `nan` for none."""
     categories: dict[Name, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     """Columns that the model takes as pandas categoricals but does not record, each in its training order."""
     batch_size: Annotated[int, Field(ge=1)] | None = None
-    """The most rows that the model gets in one call. By default there is no limit."""
+    """The most rows in one call of the model."""
     retries: Annotated[int, Field(ge=0, le=100)] = 0
     """Further tries when the model is down, after waits that double from half a second to 30 seconds."""
     fast_path: bool = True
-    """Whether faster scoring may be used where it gives the model's own numbers."""
+    """Allow faster scoring that gives the model's own numbers."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -34,13 +34,13 @@ class InputGroup(Section):
     levels: Some[Name] = Field(default_factory=list)
     """The levels of an ordinal input, in their order. Numbers need no list."""
     special: dict[float, Name] | Some[float] | None = None
-    """Codes that are not amounts: a list, or a mapping to labels. By default they are found; `[]` is none."""
+    """Codes that are not amounts, with optional labels. By default they are found; `[]` is none."""
     min: Bound | None = None
-    """The lowest value to generate: a number, or `reference`, the default unless a width is stated."""
+    """The lowest value to generate. Under `auto`, the default is `reference`."""
     max: Bound | None = None
-    """The highest value to generate: a number, or `reference`."""
+    """The highest value to generate, likewise."""
     integer: bool = False
-    """Generate whole numbers only. Without a stated width, the default if the reference has no others."""
+    """Generate whole numbers only. Under `auto`, the default if the reference has no others."""
     one_hot: Name | None = None
     """The name of the one nominal input that these dummy columns store."""
     image: ImageOptions = ImageOptions()
@@ -62,7 +62,7 @@ class Spec(Section):
     data: QuerySource | None = None
     """The rows to explain. Only partial dependence and `gates.monotonic` run without them."""
     reference_data: Source | None = None
-    """The data that gives each input its spread and its level frequencies. Required for tabular inputs."""
+    """The rows that queries are compared with, usually the training data. Required for tabular inputs."""
     model: ModelSource
     """The model to explain."""
     predicted_target: Some[Name] = Field(default_factory=list)
@@ -70,15 +70,15 @@ class Spec(Section):
     input: Some[InputGroup] = Field(default_factory=list)
     """The inputs to explain. By default the model's columns: numbers interval, the rest nominal."""
     derived: dict[Name, Arithmetic] = Field(default_factory=dict)
-    """Columns that are computed from others in every row, as in `{LTV: LOAN / VALUE}`."""
+    """Columns computed from others in every row, as in `{LTV: LOAN / VALUE}`."""
     constraints: Some[Comparison] = Field(default_factory=list, max_length=limits.CONSTRAINTS)
     """Comparisons that every row must meet, as in `[BALANCE <= LIMIT]`."""
     decision: Decision | None = None
-    """Which side of which score is adverse. Those queries get reasons and a notice."""
+    """Which queries are adverse, and so get reasons and a notice."""
     surrogate: bool = True
     """Whether to fit LIME's surrogate. `false` runs only the other analyses."""
     sample_size: Annotated[int, Field(ge=10, le=limits.SAMPLE_SIZE)] = 5000
-    """Generated observations for each query. With `sampling: reference`, if given, the most rows to use."""
+    """Generated rows for each query. With `sampling: reference`, if given, the most rows to use."""
     seed: Annotated[int, Field(ge=-(2**63), lt=2**64)] = 1
     """The seed of all random draws."""
     exponential_kernel: Width | Literal["auto"] | None = "auto"
@@ -105,19 +105,19 @@ class Spec(Section):
     scale: Literal["probability", "logOdds"] = "probability"
     """The scale of a classifier's predictions, in every table."""
     representation: Literal["values", "bins"] = "values"
-    """Whether an interval input's term is its value, or the condition of lying in the query's bin."""
+    """Whether an interval input's term is its value, or lying in the query's bin."""
     n_threads: Annotated[int, Field(ge=1, le=1024)] | None = None
-    """Cores to use. By default all that the process may use."""
+    """Cores to use. By default all."""
     diagnostics: Diagnostics = Diagnostics()
     """Checks on how far to trust an explanation."""
     partial_dependence: PartialDependence | None = None
-    """The model's average curves, and the ICE curves behind them."""
+    """The model's average curves."""
     what_if: WhatIf | None = None
-    """Each query's own ICE curves, and the smallest change that reaches a goal."""
+    """Each query's curves and suggested changes."""
     reasons: Reasons | None = None
-    """The inputs that push each query's score in the adverse direction."""
+    """The inputs that count against each query."""
     by: Some[Name] = Field(default_factory=list)
-    """Columns whose values divide the summaries and drift into segments. They need not be inputs."""
+    """Any columns whose values divide the summaries and drift into segments."""
     gates: Gates = Gates()
     """Limits that decide the exit code."""
     output: Output = Output()

@@ -20,13 +20,13 @@ class Output(Section):
     format: Some[Literal["csv", "parquet", "both"]] = Field(default=["csv"], min_length=1)
     """The format of the tables. Parquet needs the `formats` extra."""
     connection: DatabaseUrl | None = None
-    """The SQLAlchemy URL of a database that gets the tables too. It needs the `sql` extra."""
+    """A database that gets the tables too."""
     table_prefix: Name | None = None
     """Put before the name of each table in the database."""
     junit: FilePath | None = None
-    """A JUnit XML file for the verdicts of the gates. Its path starts from the spec, not from `dir`."""
+    """A JUnit XML file for the gates' verdicts, relative to the spec."""
     plots: bool | Some[Literal["png", "svg"]] = False
-    """Write charts to `plots/`: `true` for PNG and SVG, or a list of formats."""
+    """Write charts to `plots/`. `true` means both formats."""
     report: bool = False
     """Write `report.html`."""
     contributions: Literal["centered", "sas"] = "centered"

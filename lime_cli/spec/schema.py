@@ -18,7 +18,7 @@ from lime_cli.spec.connection import Connection
 from lime_cli.spec.files import SpecFile
 from lime_cli.spec.shapes import Shape
 
-_KINDS = {str: "text", int: "whole number", float: "number", bool: "true or false", Connection: "URL"}
+_KINDS = {str: "text", int: "integer", float: "number", bool: "boolean", Connection: "URL"}
 
 
 class _ForEditors(GenerateJsonSchema):
@@ -59,7 +59,8 @@ def _with_single_items(node: Any) -> Any:
 
 def option_reference() -> str:
     """The text of docs/options.md."""
-    sections = (line for title, section in _sections(SpecFile, "", {}) for line in _table(title, section))
+    titles = {section: title for title, section in _sections(SpecFile, "", {})}
+    sections = (line for section in titles for line in _description(section, titles))
     return "\n".join([_PREAMBLE, *sections, _LIMITS.format(limits=limits)])
 
 
@@ -74,12 +75,19 @@ def _sections(
             yield from _sections(child, seen[child], seen)
 
 
-def _table(title: str, section: type[Section]) -> Iterator[str]:
+def _description(section: type[Section], titles: dict[type[Section], str]) -> Iterator[str]:
     short = f" A bare value stands for `{section.shorthand}`." if section.shorthand else ""
-    yield f"## {title}\n\n{section.__doc__}{short}\n\n| Key | Value | Default | Meaning |\n|---|---|---|---|"
+    yield f"## {titles[section]}\n\n{section.__doc__}{short}\n"
+    if wider := next((other for other in titles if section in other.__bases__), None):
+        added = [
+            field.alias for name, field in wider.model_fields.items() if name not in section.model_fields
+        ]
+        yield f"It takes the keys of {titles[wider]}, apart from these: `{'`, `'.join(map(str, added))}`.\n"
+        return
+    yield "| Key | Value (default) | Meaning |\n|---|---|---|"
     for field in section.model_fields.values():
         meaning = " ".join((field.description or "").split())
-        yield f"| `{field.alias}` | {_forms(Shape.of(field.annotation))} | {_default(field)} | {meaning} |"
+        yield f"| `{field.alias}` | {_forms(Shape.of(field.annotation))}{_default(field)} | {meaning} |"
     yield ""
 
 
@@ -87,33 +95,32 @@ def _forms(shape: Shape) -> str:
     forms = ["path"] if shape.is_path else [_KINDS[member] for member in shape.members if member in _KINDS]
     forms += [f"`{word}`" for word in shape.keywords]
     forms += ["section"] if shape.section else []
-    forms += [f"list ({_forms(shape.item)})"] if shape.item else []
-    forms += [f"mapping from names to {_forms(shape.entry)}"] if shape.entry else []
+    forms += [f"[{_forms(shape.item)}]"] if shape.item else []
+    forms += [f"{{name: {_forms(shape.entry)}}}"] if shape.entry else []
     return ", ".join(forms)
 
 
 def _default(field: FieldInfo) -> str:
     if field.is_required():
-        return "required"
+        return " (required)"
     value = field.get_default(call_default_factory=True)
     value = value[0] if isinstance(value, list) and value else value
     if not isinstance(value, str | int | float):
         return ""
-    return f"`{str(value).lower() if isinstance(value, bool) else value}`"
+    return f" (`{str(value).lower() if isinstance(value, bool) else value}`)"
 
 
 _PREAMBLE = """\
 <!-- Made by `make docs` from lime_cli/spec. Edit the options there. -->
 # Options
 
-- Keys, keywords and column names match in any case. An exact match wins; an ambiguous one is refused.
-- Unknown and repeated keys are errors, and so is an option that can have no effect in that spec.
-- A list of one item may be written as the item.
-- Paths are relative to the spec. Paths given with `--set` or `--out` are relative to the working folder.
-- `${NAME}` and `${NAME:-default}` in a path or a connection come from the environment.
+- Keys, keywords and column names match in any case. An unknown, repeated or ineffective key is an error.
+- Below, `[text]` is a list and `{name: text}` a mapping. A list of one item may be written as the item.
+- Paths are relative to the spec, or with `--set` and `--out` to the working folder. They may hold
+  [environment variables](data.md#deployed-specs).
 - `--set KEY=VALUE` takes dotted keys, with list positions from 0: `--set input.0.min=0`,
   `--set 'data.rows=[3, 8]'`. An empty value removes the key. `--set data=new.csv` changes only the path.
-- For completion and checks in an editor, save `lime-cli schema > schema.json` and start the spec with
+- For completion in an editor, save `lime-cli schema > schema.json` and start the spec with
   `# yaml-language-server: $schema=schema.json`.
 """
 

@@ -37,21 +37,21 @@ class Source(Section):
     query: Name | None = None
     """The SQL that selects the rows from `connection`."""
     where: dict[str, Range | Some[str]] = Field(default_factory=dict)
-    """Use only the rows in which each named column has one of the values, or lies in the range."""
+    """Use only rows with one of these values, or in this range."""
     encoding: Name | None = None
     """The text encoding. By default UTF-8, or what a SAS file declares."""
     delimiter: Name | None = None
-    """The character between cells (`tab` for a tab). By default it is found from the file."""
+    """The character between cells, or `tab`. By default it is detected."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark. By default it is found from the file, and an ambiguous file is refused."""
+    """The decimal mark. By default it is detected."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    """The order of day, month and year in dates like 01/02/2024. By default it is found from each column."""
+    """How to read dates like 01/02/2024. By default it is detected."""
     header: Annotated[int, Field(ge=1, le=10_000)] | None = None
     """The line or Excel row that holds the column names. By default titles above it are skipped."""
     missing: Some[str] = Field(default_factory=list)
     """More spellings of a missing value, for every column."""
     sheet: Name | None = None
-    """The Excel sheet's name. It is needed when several sheets hold tables."""
+    """The sheet's name, if several hold tables."""
 
     @property
     def title(self) -> str:
@@ -105,7 +105,7 @@ class QuerySource(Source):
     """The rows to explain."""
 
     id: Name | None = None
-    """The column that names each row. By default the id is the row number."""
+    """The column that names each row. By default rows are numbered."""
     rows: Some[Annotated[int, Field(ge=1)]] | None = None
     """Explain only these rows, counted from 1 below the header."""
     prediction: Name | None = None
