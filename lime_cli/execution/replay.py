@@ -58,7 +58,7 @@ def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_change
     with explainer.one_thread():
         tables = explainer.process(row)
     floor = _FLOOR * np.abs(tables[run.scores_table]["ModelPrediction"].to_numpy()).max(initial=0)
-    left_out = changed_columns(run)
+    left_out = changed_columns(run, query, explainer, tables)
     differences = [
         f"{name}: {difference}"
         for name, frame in tables.items()
@@ -73,7 +73,10 @@ def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_change
             name if columns == [*run.record["tables"][name]["columns"]] else f"{listing(columns)} in {name}"
             for name, columns in left_out.items()
         )
-        notes.append(f"The method has changed since this run, so these are left out: {'; '.join(parts)}.")
+        notes.append(
+            f"The method has changed since this run, so these are left out: {'; '.join(parts)}. "
+            "What is shown for them is today's result; `lime-cli report` shows the stored one."
+        )
     return Replay(tables, differences, [*notes, *_other_versions(run)], bool(left_out))
 
 

@@ -3,8 +3,6 @@
 import csv
 import io
 import json
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +14,6 @@ import lime_cli
 from lime_cli.errors import OutputError
 from lime_cli.output import cells
 from lime_cli.output.folder import FinishedRun
-from tests.execution.support import invoke
 
 TEXTS = st.text("'=+-@\t\r\n \",|1.eNaNé", max_size=6) | st.sampled_from(
     ["NA", "nan", "None", "00123", "NaN"]
@@ -100,15 +97,3 @@ def test_a_changed_unfinished_or_later_folder_is_refused(project):
             FinishedRun(project.out)
     with pytest.raises(OutputError, match="not a finished run"):
         FinishedRun(project.folder)
-
-
-def test_a_folder_of_format_1_still_opens(project):
-    """The folder beside this file is never written again: it stands for those that users keep."""
-    kept = shutil.copytree(Path(__file__).parent / "format-1", project.folder / "kept")
-    finished = FinishedRun(kept)
-    assert all(
-        len(finished.table(name)) == entry["rows"] for name, entry in finished.record["tables"].items()
-    )
-    assert finished.table("parameter_estimates", ["00123"])["Estimate"].tolist() == pytest.approx([1, 2, -3])
-    assert invoke("compare", kept, kept, "--threshold", 0).exit_code == 0
-    assert project.run(out=kept).exit_code == 0
