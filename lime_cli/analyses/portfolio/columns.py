@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.portfolio.sums import Partial, Sums, partial_sums
+from lime_cli.analyses.portfolio.segments import MOST_SEGMENTS
 from lime_cli.data.census import Census, census_of
 from lime_cli.data.inputs import Interval
 from lime_cli.data.profile import Profile
@@ -18,6 +18,8 @@ from lime_cli.errors import did_you_mean, listing
 from lime_cli.rows import Floats, Ints
 from lime_cli.spec.base import matches
 from lime_cli.tables import SCORE
+
+_PACKED = "<u2"
 
 
 class Columns:
@@ -46,22 +48,35 @@ class Columns:
             for name in self._names
         }
 
-    @cached_property
-    def _starts(self) -> Ints:
-        """The cells of all columns are numbered in one sequence."""
-        return np.cumsum([0, *map(len, self.censuses.values())])
+    def cells(self, values: Mapping[str, Any], rows: Ints, segments: Ints) -> str:
+        """The segment and then each column's cell of some rows, as text that a checkpoint can hold."""
+        found = [
+            segments[rows],
+            *(census.cells(values[name][rows]) for name, census in self.censuses.items()),
+        ]
+        return np.array(found, _PACKED).tobytes().hex()
 
-    def count(self, values: Mapping[str, Any], rows: Ints, segments: Ints) -> Partial:
-        """Of some rows of a chunk."""
-        cells = np.array([census.cells(values[name][rows]) for name, census in self.censuses.items()])
-        keys = (cells + self._starts[:-1, None]).ravel()
-        return partial_sums(np.tile(segments[rows], len(cells)), keys, np.ones((1, len(keys))))
+    def unpacked(self, cells: str) -> tuple[Ints, dict[str, Ints]]:
+        segments, *found = np.frombuffer(bytes.fromhex(cells), _PACKED).reshape(1 + len(self._names), -1)
+        return segments, dict(zip(self._names, found, strict=True))
 
-    def counts(self, sums: Sums, segments: int) -> dict[str, Floats]:
-        """By column, the (segments, cells) that the chunks add up to."""
-        counts, (places, keys, found) = np.zeros((segments, self._starts[-1])), sums.totals()
-        counts[places, keys] = found[0]
-        return dict(zip(self.censuses, np.split(counts, self._starts[1:-1], axis=1), strict=True))
+
+class Counts:
+    """How many rows of each segment lie in each cell of a census."""
+
+    def __init__(self, census: Census) -> None:
+        self._counts = np.zeros((1 + MOST_SEGMENTS, len(census)))
+
+    def add(self, segments: Ints, cells: Ints) -> None:
+        np.add.at(self._counts.ravel(), segments * self._counts.shape[1] + cells, 1.0)
+
+    @property
+    def overall(self) -> Floats:
+        return np.asarray(self._counts.sum(axis=0))
+
+    def of(self, segments: Ints) -> Floats:
+        """(segments, cells). Segment 0 stands for all."""
+        return np.where(segments[:, None], self._counts[segments], self.overall)
 
 
 def values_of(frame: pd.DataFrame, profile: Profile) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Digest:
     rejected: list[list[str]]  # ids and causes
     without_reason: list[str]  # the ids of adverse decisions whose notice is empty
     segments: list[str]  # the first stands for all
-    counts: Partial  # of the census
+    cells: str  # of the census
     # For each query and target:
     ids: list[str]
     targets: list[str]

@@ -14,8 +14,9 @@ from lime_cli.analyses.acceptance import Acceptance
 from lime_cli.analyses.background import Sample
 from lime_cli.analyses.base import spread
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.portfolio.columns import Columns
-from lime_cli.analyses.portfolio.segments import MOST_SEGMENTS, Segments
+from lime_cli.analyses.portfolio.columns import Columns, Counts
+from lime_cli.analyses.portfolio.digest import Digest
+from lime_cli.analyses.portfolio.segments import Segments
 from lime_cli.analyses.verdicts import Verdict
 from lime_cli.data.census import FEWEST_ROWS, Census, census_of
 from lime_cli.errors import ModelError, listing
@@ -69,23 +70,28 @@ class _Reference:
 
 
 class Drift:
-    """Counts the scores as they come. The inputs are counted where the chunks are."""
+    """Counts the columns and the scores as they come. A chunk's digest brings the cells of its columns."""
 
     def __init__(self, context: Context, columns: Columns, segments: Segments, total: int) -> None:
         self._context, self._columns, self._segments = context, columns, segments
-        self._scores: dict[str, tuple[_Reference, int, Floats]] = {}
-        for target, reference, digits in _score_references(context, total):
-            self._scores[target] = reference, digits, np.zeros((1 + MOST_SEGMENTS, len(reference.census)))
+        self.counts = {name: Counts(census) for name, census in columns.censuses.items()}
+        self._scores = {
+            target: (reference, digits, Counts(reference.census))
+            for target, reference, digits in _score_references(context, total)
+        }
 
-    def add(self, target: str, scores: Floats, segments: Ints) -> None:
-        if target in self._scores:
-            reference, digits, counts = self._scores[target]
-            cells = reference.census.cells(scores.round(digits))
-            counts[0] += np.bincount(cells, minlength=counts.shape[1])
-            np.add.at(counts, (segments[segments > 0], cells[segments > 0]), 1)
+    def add(self, digest: Digest, places: Ints) -> None:
+        """`places` has the number of each of the digest's segments."""
+        own, by_column = self._columns.unpacked(digest.cells)
+        segments = places[own]
+        for name, cells in by_column.items():
+            self.counts[name].add(segments, cells)
+        for target, (reference, digits, counts) in self._scores.items():
+            if its := digest.explanations.get(target):
+                counts.add(places[its["segments"]], reference.census.cells(np.round(its["scores"], digits)))
 
-    def tables(self, counts: Mapping[str, Floats], segments: Mapping[str, int]) -> dict[str, pd.DataFrame]:
-        """`segments` has the place of each among the counts, in the order of the tables."""
+    def tables(self, segments: Mapping[str, int]) -> dict[str, pd.DataFrame]:
+        """`segments` has the number of each, in the order of the tables."""
         context, order, own = self._context, np.array(list(segments.values())), self._segments.reference
         names = np.array(list(segments), dtype=object)
         # The place of each reference row's segment among `names`, or 0 if no query is in it.
@@ -93,14 +99,14 @@ class Drift:
             np.zeros(len(context.reference), int) if own is None else pd.Index(names).get_indexer(own).clip(0)
         )
         found = [
-            _compare(SCORE, target, reference, scores[order], places, names)
+            _compare(SCORE, target, reference, scores.of(order), places, names)
             for target, (reference, _, scores) in self._scores.items()
         ]
         for name in context.listed:
             census = self._columns.censuses[name]
             cells = census.cells(context.reference[name].to_numpy())
             reference = _Reference(census, slice(None), cells, context.frequencies, context.weights)
-            found.append(_compare(name, "", reference, counts[name][order], places, names))
+            found.append(_compare(name, "", reference, self.counts[name].of(order), places, names))
         drift, bins = (
             table.frame(pieces)
             for table, pieces in zip((DRIFT, DRIFT_BINS), zip(*found, strict=True), strict=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from scipy.special import bdtrc
 
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.portfolio.columns import Columns
+from lime_cli.analyses.portfolio.columns import Columns, Counts
 from lime_cli.analyses.verdicts import LIKE_REFERENCE, Verdict
 from lime_cli.data.census import FEWEST_ROWS, Census
 from lime_cli.rows import Floats
@@ -27,7 +27,7 @@ _SYMPTOMS = {
 }
 
 
-def export_verdicts(context: Context, columns: Columns, counts: Mapping[str, Floats]) -> Iterator[Verdict]:
+def export_verdicts(context: Context, columns: Columns, counts: Mapping[str, Counts]) -> Iterator[Verdict]:
     spec, names = context.spec, [name for name in columns.scored if name not in columns.may_differ]
     # Rows that were picked out are expected to differ.
     is_whole_file = spec.data is not None and not spec.data.where and spec.data.rows is None
@@ -35,7 +35,7 @@ def export_verdicts(context: Context, columns: Columns, counts: Mapping[str, Flo
         names and spec.gates.like_reference and is_whole_file and context.frequencies.sum() >= FEWEST_ROWS
     ):
         return
-    first = (next(_symptoms(name, counts[name][0], columns.censuses[name]), "") for name in names)
+    first = (next(_symptoms(name, counts[name].overall, columns.censuses[name]), "") for name in names)
     finding = "No column is blank, recoded or in another unit in most rows."
     if findings := list(filter(None, first)):
         others = len(findings) - _MOST_NAMED

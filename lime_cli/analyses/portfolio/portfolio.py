@@ -48,20 +48,20 @@ class Portfolio:
         def segments_of(table: pd.DataFrame) -> Ints:
             return places[rows_of(table)] if self._segments.columns else np.zeros(len(table), int)
 
-        found, counts = self._contributions(tables), []
+        found, cells = self._contributions(tables), ""
         bands = np.zeros(len(found.values), int)
         if total >= trends.FEWEST_QUERIES and self._context.inputs:
             values = values_of(queries.frame, self._context.profile)
             if found.names:
                 bands = self._bands_of(found, values, len(queries))[found.inputs, rows_of(cases)[found.cases]]
             if self._is_counted(total):
-                counts = self._columns.count(values, np.flatnonzero(queries.problems == ""), places)
+                cells = self._columns.cells(values, np.flatnonzero(queries.problems == ""), places)
         return Digest(
             read=len(queries),
             rejected=tables[REJECTED.name].to_numpy().tolist(),
             without_reason=_without_reason(tables.get(NOTICES.name)),
             segments=segments,
-            counts=counts,
+            cells=cells,
             ids=cases["QueryID"].tolist(),
             targets=cases["Target"].tolist(),
             measures={name: column.tolist() for name, column in gates.measures(cases).items()},

@@ -15,7 +15,6 @@ from lime_cli.analyses.portfolio.export import export_verdicts
 from lime_cli.analyses.portfolio.gates import Judge, notices_verdict
 from lime_cli.analyses.portfolio.segments import ALL, in_order, refuse_too_many
 from lime_cli.analyses.portfolio.summary import Summary
-from lime_cli.analyses.portfolio.sums import Sums
 from lime_cli.analyses.verdicts import Verdict
 from lime_cli.tables import DRIFT, DRIFT_BINS, FLAG_SUMMARY
 
@@ -30,7 +29,7 @@ class Tally:
     ) -> None:
         self._context, self._columns, self._drift = context, columns, drift
         self._judge, self._summary = Judge(context.spec.gates), Summary(query_tables)
-        self._counts, self._segments = Sums(1), {ALL: 0}
+        self._segments = {ALL: 0}
         self.read = self.rejected = self._without_reason = 0
         self._first_without_reason: list[str] = []
         self.first_rejected: list[list[str]] = []  # ids and causes
@@ -48,10 +47,7 @@ class Tally:
         refuse_too_many(len(self._segments) - 1, self._context.spec.by)
         self._summary.add(digest, places)
         if self._drift:
-            segments, cells, *counts = digest.counts
-            self._counts.add(places[segments], np.array(cells, int), counts)
-            for target, its in digest.explanations.items():
-                self._drift.add(target, np.array(its["scores"]), places[its["segments"]])
+            self._drift.add(digest, places)
         return self._judge.check(digest.ids, digest.targets, digest.measures)
 
     def finish(self) -> tuple[dict[str, pd.DataFrame], list[Verdict]]:
@@ -63,9 +59,8 @@ class Tally:
             *self._judge.of_the_feed(self.read, self.rejected, tables[FLAG_SUMMARY.name]),
         ]
         if self._drift:
-            counts = self._columns.counts(self._counts, len(segments))
-            tables |= self._drift.tables(counts, segments)
-            verdicts += export_verdicts(self._context, self._columns, counts)
+            tables |= self._drift.tables(segments)
+            verdicts += export_verdicts(self._context, self._columns, self._drift.counts)
         if (limit := self._context.spec.gates.max_psi) is not None:
             verdicts.append(psi_verdict(limit, tables.get(DRIFT.name), self._columns.may_differ))
         if self._context.spec.decision:
