@@ -1,9 +1,12 @@
 import os
+from concurrent.futures import wait
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from joblib import cpu_count
 
+from lime_cli.execution import cores
 from tests import postgres
 from tests.databases import Scratch
 
@@ -47,3 +50,24 @@ def sqlite(tmp_path):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def in_workers(monkeypatch):
+    """A worker starts after the first chunk, and is waited for. Gives the outcomes that came from it."""
+    if cpu_count() < 2:
+        pytest.skip("needs two cores")
+    start, send, replies = cores.Cores._start, cores.Cores._send, []
+
+    def start_and_wait(pool):
+        start(pool)
+        replies.extend(wait(pool._ready).done)
+
+    def send_and_keep(pool, task):
+        replies.append(send(pool, task))
+        return replies[-1]
+
+    monkeypatch.setattr(cores, "_LONG_SECONDS", 0)
+    monkeypatch.setattr(cores.Cores, "_start", start_and_wait)
+    monkeypatch.setattr(cores.Cores, "_send", send_and_keep)
+    return replies

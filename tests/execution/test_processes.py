@@ -16,6 +16,8 @@ from joblib import cpu_count
 import lime_cli
 from lime_cli.cli import main, progress
 from lime_cli.execution import cores
+from lime_cli.execution.checkpoints import Checkpoints
+from lime_cli.output import database
 from tests.execution.support import MODEL, Project, contents, tables, until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
@@ -101,6 +103,48 @@ def test_a_full_disk_resumes(project, unbroken):
     assert full.exitcode == 3 and contents(project.out) == project.earlier
     project.run("nThreads=1")
     assert tables(project.out) == unbroken and project.record["rows"]["resumed"] > 0
+
+
+def test_every_output_is_the_same_after_a_kill_at_each_stage_and_on_two_cores(tmp_path, sqlite, in_workers):
+    pytest.importorskip("pyarrow")
+    project = Project(
+        tmp_path,
+        decision={"adverseAbove": 1},
+        reasons={},
+        by="kind",
+        whatIf={"variables": "a", "goal": "decision", "nBins": 4},
+        partialDependence={"sampleSize": 20, "nBins": 4},
+        gates={"monotonic": {"b": "down"}},
+        output={"format": "both", "connection": sqlite.url},
+        nThreads=1,
+    )
+
+    def rows_in_database():
+        return {name: sqlite.read(name).to_csv() for name in sqlite.tables() - {"runs"}}
+
+    def die_after(owner, name, is_the_moment):
+        original = getattr(owner, name)
+
+        def dying(*arguments):
+            original(*arguments)
+            if is_the_moment(arguments[1]):
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        process = forked(project, prepare=lambda: setattr(owner, name, dying))
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+        assert rows_in_database() == stored and not tables(project.out)
+
+    assert project.run(out=tmp_path / "whole").exit_code == 0
+    whole, stored = tables(tmp_path / "whole"), rows_in_database()
+    assert {"notices", "drift", "interactions", "monotonicity", "suggestions"} <= stored.keys()
+    for stage in ("survey-", "model-", "1"):
+        die_after(Checkpoints, "save", lambda key: key.startswith(stage))  # noqa: B023
+    die_after(database, "_insert", lambda table: table.name == "notices")
+    assert project.run().exit_code == 0 and project.record["rows"]["resumed"] == 64
+    assert tables(project.out) == whole and rows_in_database() == stored
+    assert project.run("nThreads=2").exit_code == 0 and len(in_workers) > 1
+    assert tables(project.out) == whole and rows_in_database() == stored
 
 
 @needs_two_cores

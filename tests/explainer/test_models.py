@@ -1,9 +1,7 @@
 """People's own models, from the saved file to the tables."""
 
-import os
 import pickle
 import re
-from concurrent.futures import wait
 from importlib.util import find_spec
 
 import numpy as np
@@ -18,7 +16,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from lime_cli.errors import DataError, ModelError
-from lime_cli.execution import cores
 from tests.explainer.support import assert_scores
 from tests.models.support import AMOUNT, NATIVE, NUMERIC, PLAIN, prepared
 
@@ -67,27 +64,6 @@ def test_native_categories_keep_their_training_order_and_type(folder, library):
     np.testing.assert_allclose(*(r.parameter_estimates["Estimate"] for r in (slow, fast)), atol=1e-5)
     if library != "catboost" and find_spec("numba"):
         assert fast.record["scoring"] != slow.record["scoring"]
-
-
-@pytest.fixture
-def in_workers(monkeypatch):
-    """A worker starts after the first chunk, and is waited for. Gives the outcomes that came from it."""
-    if (os.cpu_count() or 1) < 2:
-        pytest.skip("needs two cores")
-    start, send, replies = cores.Cores._start, cores.Cores._send, []
-
-    def start_and_wait(pool):
-        start(pool)
-        replies.extend(wait(pool._ready).done)
-
-    def send_and_keep(pool, task):
-        replies.append(send(pool, task))
-        return replies[-1]
-
-    monkeypatch.setattr(cores, "_LONG_SECONDS", 0)
-    monkeypatch.setattr(cores.Cores, "_start", start_and_wait)
-    monkeypatch.setattr(cores.Cores, "_send", send_and_keep)
-    return replies
 
 
 def test_a_class_from_the_training_script_loads_in_workers(folder, in_workers):
