@@ -38,8 +38,9 @@ def shapley_row(case, count):
 def dependence_row(case):
     from tests.benchmarks.woodelf_peer import partial_dependence
 
+    options = {"variables": list(case.inputs), "sampleSize": len(case.inputs)}
     spec = {"model": case.model, "referenceData": case.inputs, "predictedTarget": 1, "nThreads": 1}
-    spec |= {"scale": "logOdds", "partialDependence": {"points": 50, "rows": len(case.inputs)}}
+    spec |= {"scale": "logOdds", "partialDependence": options}
     model = joblib.load(case.model)
     times = median_round(
         lambda: (timed(lambda: lime_cli.run(spec)), timed(lambda: partial_dependence(model, case.inputs)))
