@@ -13,7 +13,7 @@ from lime_cli.data.inputs import Input, Nominal
 from lime_cli.data.profile import Profile
 from lime_cli.errors import ModelError, did_you_mean, listing
 from lime_cli.models.base import Model, Scorer
-from lime_cli.models.exact import exact_trees
+from lime_cli.models.exact import exact_trees, may_be_exact
 from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Bools, Floats, Rows
@@ -57,9 +57,7 @@ class Context:
         features = len(profile.arguments) + max(levels, sum(map(len, model.levels.values())))
         self.rows_per_call = max(1, min(_ROWS_PER_CALL, _CELLS_PER_CALL // max(features, 1)))
         self.acceptance = Acceptance(self.predict, profile, example)
-        self.notes: dict[
-            str, str
-        ] = {}  # what the analyses have to tell the user, by the key that it concerns
+        self.notes: dict[str, str] = {}  # what the analyses have to tell the user, by key of the spec
 
     @property
     def reference_scores(self) -> Floats | None:
@@ -100,12 +98,15 @@ class Context:
         """Which scores are log-odds at their limit."""
         return np.asarray((np.abs(scores) >= _LOG_ODDS_LIMIT) & self.is_log_odds)
 
+    @property
+    def may_be_exact(self) -> bool:
+        """Whether `exact_shares` is worth asking. Under rules, columns no longer vary one by one."""
+        return not self.profile.rules.sources and may_be_exact(self.model, self.is_log_odds)
+
     def exact_shares(
         self, reference: Rows, weights: Floats, players: Sequence[Sequence[str]]
     ) -> ExactShares | None:
         """None unless the scores are a sum of trees that are small enough."""
-        if self.profile.rules.sources:  # columns no longer vary one by one
-            return None
         profile, rows = self.profile, self.profile.model_rows(reference)
         check = rows.take(slice(None, None, 1 + rows.shape[0] // _CHECKED_ROWS))
         if not (trees := exact_trees(self.model, self.outputs, check, self.is_log_odds)):

@@ -15,7 +15,7 @@ from lime_cli.tables import FLAG_SEPARATOR, PREDICTIONS, Piece
 
 
 class Predictions(Analysis):
-    tables, batch_size, rows_per_query = (PREDICTIONS.name,), 1024, 1
+    tables, batch_size, rows_per_query = (PREDICTIONS.name,), 4096, 1
 
     def __init__(self, context: Context) -> None:
         self.context = context

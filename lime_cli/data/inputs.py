@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -112,10 +113,10 @@ Input = Interval | Nominal
 
 def label(value: object) -> str:
     """A level or a number as the tables spell it."""
+    if isinstance(value, float) and not math.isnan(value):
+        return repr(float(value)).removesuffix(".0")
     if pd.isna(value):
         return MISSING_LEVEL
-    if isinstance(value, float):
-        return repr(float(value)).removesuffix(".0")
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     return str(value)
@@ -123,8 +124,6 @@ def label(value: object) -> str:
 
 def spoken(value: object, is_interval: bool) -> str:
     """A value within a sentence. Levels and the whole part of a number are never rounded."""
-    if pd.isna(value):
-        return "missing"
-    if is_interval and isinstance(value, float):
-        value = round(value, 2) if abs(value) >= 100 else float(f"{value:.5g}")
-    return label(value)
+    if is_interval and isinstance(value, float) and not math.isnan(value):
+        return label(round(value, 2) if abs(value) >= 100 else float(f"{value:.5g}"))
+    return "missing" if pd.isna(value) else label(value)

@@ -43,12 +43,14 @@ class Preview:
 
     def for_people(self) -> str:
         facts = self.facts
+        queries = "1 query" if facts["queries"] == 1 else f"{facts['queries']:,} queries"
+        cores = "1 core" if facts["cores"] == 1 else f"{facts['cores']} cores"
         lines = [
             ("Model", facts["model"]),
             ("Targets", ", ".join(facts["targets"])),
             ("Scoring", "{path}. {reason}".format(**facts["scoring"])),
-            ("Work", "{queries:,} queries, about {rowsToScore:,} rows to score".format(**facts)),
-            ("Estimated time", f"{duration(facts['seconds'])} on {facts['cores']} core(s), after starting"),
+            ("Work", f"{queries}, about {facts['rowsToScore']:,} rows to score"),
+            ("Estimated time", f"{duration(facts['seconds'])} on {cores}, after starting"),
             *(("Note", note) for note in facts["notes"]),
         ]
         parts = [

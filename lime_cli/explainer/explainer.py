@@ -42,7 +42,7 @@ from lime_cli.tables import INPUTS, REJECTED, TABLES, concatenated
 # A service is taken to explain so many queries that every fast path repays setting it up.
 _QUERIES_OF_A_SERVICE = 1_000_000
 # Bounds on a chunk: its queries, the rows that it scores, and the rows that it adds to a table.
-_FEWEST_QUERIES, _MOST_QUERIES = 8, 1024
+_FEWEST_QUERIES, _MOST_QUERIES = 8, 4096
 _SCORED_ROWS, _TABLE_ROWS = 2_000_000, 50_000
 # All that another process needs, which then loads the model again.
 _PICKLED = "plan stored profile segments outputs targets trial images query_count notes"
@@ -221,9 +221,8 @@ class Explainer:
         context, checks, scored = self.context, self.plan.spec.diagnostics, max(self.rows_per_query, 1)
         written = (1 + len(context.inputs)) * (1 + len(checks.kernel_sweep)) + scored * checks.samples
         size = min(_MOST_QUERIES, _SCORED_ROWS // scored, _TABLE_ROWS // (written * len(context.targets)))
-        if (
-            not context.scorer.is_quick
-        ):  # even a short file may take long, so it too is shared out and resumed
+        # With a slow model even a short file may take long, so it too is shared out and resumed.
+        if scored > 1 and not context.scorer.is_quick:
             size = min(size, max(_FEWEST_QUERIES, 2 * math.isqrt(queries)))
         return 1 << (max(size, 1).bit_length() - 1)  # analyses work in batches of such sizes
 

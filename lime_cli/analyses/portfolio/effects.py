@@ -40,8 +40,12 @@ class Contributions:
         """Some of the `cases` have effects, and those all have the same inputs or groups."""
         inputs, names = pd.factorize(effects["Variable"].to_numpy())
         firsts = effects.iloc[:: max(len(names), 1)]
-        known, found = (pd.MultiIndex.from_frame(rows[["QueryID", "Target"]]) for rows in (cases, firsts))
-        places, values = known.get_indexer(found).repeat(len(names)), effects["Effect"].to_numpy()
+        known, found = (
+            zip(*(rows[n].to_numpy() for n in ("QueryID", "Target")), strict=True) for rows in (cases, firsts)
+        )
+        place_of = {case: place for place, case in enumerate(known)}
+        places = np.array([place_of[case] for case in found], int).repeat(len(names))
+        values = effects["Effect"].to_numpy()
         return cls(len(cases), places, inputs, values, [(name, "") for name in names], is_partial=True)
 
     @classmethod

@@ -17,6 +17,12 @@ _NEAR = 0.02
 _ROUNDING = 1e-12
 
 
+def shared_by_size(amounts: Floats, values: Floats) -> Floats:
+    """Each query's and target's amount, divided in proportion to its effects, or evenly if it has none."""
+    sizes = np.abs(values) + ~values.any(axis=2, keepdims=True)
+    return np.asarray(amounts[..., None] * sizes / sizes.sum(axis=2, keepdims=True))
+
+
 @dataclass(frozen=True, eq=False)
 class Effects:
     values: Floats  # (queries, targets, players)
@@ -37,11 +43,10 @@ class Effects:
         reach = _SIGNIFICANT * np.sqrt(variance) * is_noisy
         expected = shortfall.clip(-reach, reach)
         # Any more than that comes from rare rows that no draw met, and could belong to any effect.
-        sizes = np.abs(self.values) + ~self.values.any(axis=2, keepdims=True)
-        excess = (shortfall - expected) * sizes / sizes.sum(axis=2, keepdims=True)
+        excess = shared_by_size((shortfall - expected)[..., 0], self.values)
         covariance = self.covariance - slopes[..., None] * shared[..., None, :]
-        players = np.arange(sizes.shape[2])
-        covariance[..., players, players] += (shortfall - expected) ** 2 * (sizes > 0) * (len(players) > 1)
+        players = np.arange(self.values.shape[2])
+        covariance[..., players, players] += (shortfall - expected) ** 2 * (excess != 0) * (len(players) > 1)
         return Effects(self.values + slopes * expected + excess, covariance)
 
     def without_rounding(self, noise: Floats) -> Effects:

@@ -15,7 +15,7 @@ from lime_cli.analyses.context import Context, ExactShares
 from lime_cli.analyses.decisions import is_adverse
 from lime_cli.analyses.shapley.baseline import Baseline
 from lime_cli.analyses.shapley.orderings import Orderings
-from lime_cli.analyses.shapley.ranking import Effects, Ranking
+from lime_cli.analyses.shapley.ranking import Effects, Ranking, shared_by_size
 from lime_cli.analyses.shapley.strata import AMPLE_DRAWS
 from lime_cli.errors import DataError, LimeError, ModelError
 from lime_cli.rows import Bools, Floats, Ints, Rows
@@ -75,6 +75,11 @@ class Shapley:
         self.rows_per_query = steps * sum(self._counts[: self._rounds_for_all]) + later
         cells = len(context.targets) * len(players) * max(len(players), *self._counts)
         self.batch_size = int(np.clip(_CELLS_PER_BATCH // cells, 1, 256))
+        if self._exact:
+            self.rows_per_query, self.batch_size = (
+                0,
+                max(1, _CELLS_PER_BATCH // len(context.targets) // len(players) ** 2),
+            )
         self._rounds: dict[int, Orderings] = {}
         self._done: WeakKeyDictionary[Batch, Shares] = WeakKeyDictionary()
 
@@ -107,8 +112,9 @@ class Shapley:
 
     @cached_property
     def _exact(self) -> ExactShares | None:
-        baseline = self.baseline
-        if baseline.scores is None or (self._reasons and self._reasons.orderings):
+        if not self.context.may_be_exact or (self._reasons and self._reasons.orderings):
+            return None
+        if (baseline := self.baseline).scores is None:
             return None
         return self.context.exact_shares(baseline.sample.rows, baseline.shares, self._players)
 
@@ -121,7 +127,7 @@ class Shapley:
         means = scores - values.sum(axis=2)
         means = np.where(np.abs(means - mean) <= _SINGLE_ROUNDING * (spread + np.abs(mean)), mean, means)
         covariance = np.broadcast_to(0.0, (*values.shape, values.shape[2]))
-        effects = Effects(Effects(values, covariance).adding_up_to(scores - means).values, covariance)
+        effects = Effects(values + shared_by_size(scores - means - values.sum(axis=2), values), covariance)
         is_clipped = self.context.is_clipped(np.maximum(np.abs(scores), baseline.extremes))
         spreads = np.broadcast_to(spread, scores.shape)
         return Shares(self._names, effects, means, spreads, is_clipped, np.zeros(len(batch), int))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -22,13 +23,16 @@ class Player:
     members: tuple[Input, ...]
     wordings: Mapping[str, Wording]  # of every input and group that has any
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         return tuple(item.name for item in self.members)
 
     def value(self, values: Sequence[object]) -> str:
-        texts = [item.label(value) for item, value in zip(self.members, values, strict=True)]
-        return texts[0] if self.inputs == (self.name,) else ", ".join(map("{}={}".format, self.inputs, texts))
+        if self.inputs == (self.name,):
+            return self.members[0].label(values[0])
+        return ", ".join(
+            f"{item.name}={item.label(own)}" for item, own in zip(self.members, values, strict=True)
+        )
 
     def needs_driver(self, values: Sequence[object]) -> bool:
         """Whether the wording depends on which member pushes the score most."""
@@ -40,13 +44,15 @@ class Player:
         """The code and the text. Words about an amount ("too high") are never used where there is none."""
         item, value = self.members[driver], values[driver]
         stated = [self.wordings[name] for name in (item.name, self.name) if name in self.wordings]
-        code = next((wording.code for wording in stated if wording.code), self.name)
+        code = next((wording.code for wording in stated if wording.code), self.name) if stated else self.name
         is_code = isinstance(item, Interval) and value in item.special
         if isinstance(item, Interval) and is_code and item.special[value]:  # type: ignore[index]
             return code, f"{item.name}: {item.label(value)}"
+        if not stated:
+            return code, ", ".join(map(_plain, self.members, values))
         is_absent = is_code or pd.isna(value)
         texts = (wording.missing if is_absent else wording.text for wording in stated)
-        named = [(item, value)] if is_absent and stated else zip(self.members, values, strict=True)
+        named = [(item, value)] if is_absent else zip(self.members, values, strict=True)
         return code, next(filter(None, texts), ", ".join(_plain(*pair) for pair in named))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -41,8 +40,7 @@ _MOST_TILE_ROWS = 2000  # at a power of two, the rows of an array would compete 
 
 def exact_trees(model: Model, outputs: Sequence[int], check: Rows, is_log_odds: bool) -> ExactTrees | None:
     """The model's trees, if the outputs are their sum on this scale and they agree with it on `check`."""
-    steps = flatten(model.estimator)
-    if not steps or not _is_worth_reading(steps[-1], bool(model.is_classifier), is_log_odds):
+    if not may_be_exact(model, is_log_odds):
         return None
     try:
         # Whatever goes wrong here, shares can still be sampled.
@@ -125,12 +123,13 @@ class ExactTrees:
             yield tile, goes_right
 
 
-def _is_worth_reading(final: Any, is_classifier: bool, is_log_odds: bool) -> bool:
+def may_be_exact(model: Model, is_log_odds: bool) -> bool:
     """Reading trees takes time, and most models that would be declined afterwards can be told at once."""
-    if kind(final) not in TREE_READERS:
+    steps = flatten(model.estimator)
+    if not steps or kind(final := steps[-1]) not in TREE_READERS:
         return False
     if not kind(final).startswith(_FORESTS):
-        return is_classifier == is_log_odds
+        return bool(model.is_classifier) == is_log_odds
     nodes = sum(member.tree_.node_count for member in getattr(final, "estimators_", [final]))
     return not is_log_odds and nodes <= _MOST_NODES
 
