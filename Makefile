@@ -18,7 +18,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-# Needs LIME_CLI_DATA. For some of the benchmarks: make bench ONLY="speed accuracy"
+# Needs LIME_CLI_DATA. For some of the benchmarks: make bench ONLY="speed warm"
 bench: .venv/.dev
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 

@@ -20,7 +20,7 @@ _KEYS = {
 }
 _WARNINGS = {
     "exponentialKernel": "SAS's EXPONENTIALKERNEL may be on another scale. Here it is a width in reference "
-    "standard deviations; remove it to get the default",
+    "standard deviations; without it, only a few inputs move at a time",
     "maxEffects": "SAS's MAXEFFECTS appears to count the intercept, and maxEffects does not. "
     "Lower it by 1 to select as many inputs",
 }
