@@ -9,8 +9,8 @@ import numpy as np
 
 from lime_cli.data.inputs import Interval
 from lime_cli.data.profile import Profile
-from lime_cli.errors import ModelError
-from lime_cli.rows import Bools, Codes, Column, Floats, Numbers, Rows
+from lime_cli.errors import DataError, ModelError, listing
+from lime_cli.rows import Bools, Codes, Column, Floats, Ints, Numbers, Rows
 
 # Reference rows to try before concluding that the model accepts none.
 _TRIAL_ROWS = 25
@@ -55,6 +55,16 @@ class Acceptance:
     def is_usable(self) -> Bools:
         """Whether each row is legal, and lacks nothing that the model needs."""
         return np.asarray(self.is_legal & self._frame[sorted(self.refused)].notna().all(axis=1).to_numpy())
+
+    @property
+    def usable(self) -> Ints:
+        """The places of the usable rows, of which there must be some."""
+        if not len(usable := np.flatnonzero(self.is_usable)):
+            lacks = f"lacks one of {listing(sorted(self.refused))}, which the model needs, or " * bool(
+                self.refused
+            )
+            raise DataError(f"Every reference row {lacks}breaks a bound or a constraint")
+        return usable
 
     @cached_property
     def scores(self) -> Floats | None:

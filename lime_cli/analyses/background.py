@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from lime_cli.analyses.context import Context
 from lime_cli.data.inputs import Interval
-from lime_cli.errors import DataError, listing
 from lime_cli.rows import (
     Bools,
     Codes,
@@ -121,15 +120,3 @@ def draw(weights: Floats, count: int, generator: np.random.Generator) -> Ints:
     edges = np.cumsum(weights)
     marks = (np.arange(count) + generator.random()) / count * edges[-1]
     return np.asarray(np.minimum(np.searchsorted(edges, marks, side="right"), len(edges) - 1))
-
-
-def refused_when_missing(context: Context) -> frozenset[str]:
-    return context.acceptance.refused
-
-
-def usable_rows(context: Context, refused: frozenset[str]) -> Ints:
-    """The legal reference rows without a gap in any of the `refused` columns."""
-    if not len(usable := np.flatnonzero(context.acceptance.is_usable)):
-        lacks = f"lacks one of {listing(sorted(refused))}, which the model needs, or " * bool(refused)
-        raise DataError(f"Every reference row {lacks}breaks a bound or a constraint")
-    return usable

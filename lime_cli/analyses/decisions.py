@@ -7,35 +7,39 @@ from scipy.special import expit, logit
 
 from lime_cli.analyses.context import Context
 from lime_cli.rows import Bools, Floats
-from lime_cli.spec.effects import Direction
+from lime_cli.spec.effects import Decision, Direction
 
 
-def is_adverse(context: Context, scores: Floats) -> Bools:
-    """Of scores on the spec's scale. Without a decision, every query counts."""
-    if not (decision := context.spec.decision):
+def is_adverse(decision: Decision | None, scale: str, scores: Floats) -> Bools:
+    """Of scores on that scale. Without a decision, every query counts."""
+    if not decision:
         return np.ones(len(scores), bool)
-    cutoff = cutoff_score(context, None, "decision")
+    cutoff = cutoff_on(decision, scale)
     return np.asarray(scores > cutoff if decision.direction == "up" else scores < cutoff)
+
+
+def cutoff_on(decision: Decision, scale: str) -> float:
+    return float(logit(decision.cutoff)) if scale == "logOdds" else decision.cutoff
 
 
 def cutoff_score(context: Context, stated: float | None, key: str) -> float:
     """A score on the spec's scale: the one stated at `key`, or else the decision's."""
     if stated is None:
-        assert context.spec.decision
-        key, stated, is_probability = (
-            "decision",
-            context.spec.decision.cutoff,
-            context.is_probability or context.is_log_odds,
-        )
-    else:
-        is_probability = context.is_probability
-    if is_probability and not 0 < stated < 1:
-        raise context.plan.refuse(key, f"{stated:g} is not a probability between 0 and 1; write 20% as 0.2")
-    if context.is_log_odds and key == "decision":
-        return float(logit(stated))
+        decision = context.spec.decision
+        assert decision
+        if context.is_probability or context.is_log_odds:
+            _check_probability(context, decision.cutoff, "decision")
+        return cutoff_on(decision, context.spec.scale)
+    if context.is_probability:
+        _check_probability(context, stated, key)
     if context.is_log_odds:
         context.notes[key] = f"{key} is in log-odds, and {stated:g} is a probability of {expit(stated):.3g}."
     return stated
+
+
+def _check_probability(context: Context, value: float, key: str) -> None:
+    if not 0 < value < 1:
+        raise context.plan.refuse(key, f"{value:g} is not a probability between 0 and 1; write 20% as 0.2")
 
 
 def adverse_direction(context: Context, stated: Direction | None) -> Direction:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +36,7 @@ def compare(dir_a: Path, dir_b: Path, out: Path | None, as_json: bool, **limits:
     """Say how the scores, decisions and reasons of two runs differ. Past a limit, exit with code 1."""
     from lime_cli.output.compare import Comparison, saving
     from lime_cli.output.folder import FinishedRun
+    from lime_cli.output.scripts import to_json
 
     if out:
         saving.check_destination(out)
@@ -52,7 +52,7 @@ def compare(dir_a: Path, dir_b: Path, out: Path | None, as_json: bool, **limits:
             for verdict in verdicts
         ]
         document = ending(all(verdict.passed for verdict in verdicts)) | comparison.document()
-        show(json.dumps(document | {"gates": gates}, indent=2))
+        show(to_json(document | {"gates": gates}))
     else:
         show(comparison.describe())
     finish(verdicts)

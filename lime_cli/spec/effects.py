@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
@@ -36,9 +36,6 @@ class Decision(Section):
     @property
     def cutoff(self) -> float:
         return self.adverse_above or self.adverse_below or 0.0
-
-    def is_adverse(self, outputs: Any) -> Any:
-        return outputs > self.cutoff if self.direction == "up" else outputs < self.cutoff
 
 
 class PartialDependence(Section):

@@ -253,3 +253,11 @@ def test_an_optbinning_scorecard_gives_its_own_points():
     for name in names:
         points = table.query("Variable == @name and Bin != 'Missing'")["Points"].to_numpy()
         assert effects[name].tolist() == pytest.approx((points[bins[name]] - points.max()).tolist(), abs=1e-9)
+
+
+def test_an_ice_curve_has_a_gap_where_its_row_would_break_a_constraint():
+    spec = {"referenceData": BOOK, "model": with_loan, "partialDependence": {"variables": ["balance"]}}
+    curves = lime_cli.run(spec | RULES).ice_curves
+    is_over = curves["Number"].to_numpy() > BOOK["limit"].to_numpy()[curves["Row"] - 1]
+    assert is_over.any() and (curves["Prediction"].isna() == is_over).all()
+    assert (curves["CenteredPrediction"].isna() == is_over).all()

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lime_cli import flags
-from lime_cli.analyses.background import Sample, refused_when_missing, usable_rows
+from lime_cli.analyses.background import Sample
 from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.association import Associations
@@ -95,15 +95,11 @@ class Dependence(ModelAnalysis):
 
     def _with_missing(self, grid: Grid) -> Grid:
         is_wanted = self.inputs[grid.name].missing_share and grid.name not in self._listed
-        return grid.with_missing() if is_wanted and grid.name not in self._refused else grid
-
-    @cached_property
-    def _refused(self) -> frozenset[str]:
-        return refused_when_missing(self.context)
+        return grid.with_missing() if is_wanted and grid.name not in self.context.acceptance.refused else grid
 
     @cached_property
     def _sample(self) -> Sample:
-        return Sample.of(self.context, usable_rows(self.context, self._refused), self.options.sample_size)
+        return Sample.of(self.context, self.context.acceptance.usable, self.options.sample_size)
 
     @cached_property
     def _shown(self) -> Ints:
@@ -168,7 +164,7 @@ class Dependence(ModelAnalysis):
             *flags.CORRELATED.about([other] if strength >= _STRONG_CORRELATION else []),
             *flags.LEVELS_LEFT_OUT.about(grid.name for grid in grids if not grid.is_complete),
             *[flags.CLIPPED.name] * bool(self.context.is_clipped(curves.extremes[target])),
-            *flags.ROWS_LEFT_OUT.about(sorted(self._refused)),
+            *flags.ROWS_LEFT_OUT.about(sorted(self.context.acceptance.refused)),
         )
         return {
             "Range": np.ptp(curves.mean[:, target]),
@@ -197,8 +193,14 @@ class Dependence(ModelAnalysis):
             "Row": self._sample.frame.index.to_numpy()[self._shown, None] + 1,
             "Cluster": clusters[:, None],
         }
+        moved = self._sample.rows.take(self._shown).vary(
+            len(grid), {grid.name: grid.column(np.arange(len(grid)))}
+        )
+        is_impossible = self.context.profile.rules.is_impossible(moved)
+        starts = np.take_along_axis(scores, is_impossible.argmin(axis=1)[:, None], 1)
+        scores = np.where(is_impossible, np.nan, scores)
         along = {"Value": grid.labels, "Number": grid.numbers, "Prediction": scores}
-        yield ICE.name, spread({**common, **along, "CenteredPrediction": scores - scores[:, :1]})
+        yield ICE.name, spread({**common, **along, "CenteredPrediction": scores - starts})
         rug = {
             "Value": labels(own, item),
             "Number": numbers(own, item),

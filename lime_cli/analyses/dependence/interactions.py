@@ -15,7 +15,7 @@ from math import comb
 
 import numpy as np
 
-from lime_cli.analyses.background import draw, mix, refused_when_missing, usable_rows
+from lime_cli.analyses.background import draw, mix
 from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.averages import Dependence
@@ -113,7 +113,7 @@ class Interactions(ModelAnalysis):
     def _rows(self) -> tuple[Rows, Rows]:
         """Reference rows, and for each the one that it takes values from."""
         context, generator = self._context, self._context.generator("interactions")
-        usable = generator.permutation(usable_rows(context, refused_when_missing(context)))
+        usable = generator.permutation(context.acceptance.usable)
         own, others = (
             context.reference.iloc[
                 generator.permutation(usable[draw(context.weights[usable], self._count, generator)])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from lime_cli.analyses.background import Sample, refused_when_missing, usable_rows
+from lime_cli.analyses.background import Sample
 from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.sweeps import sweep
@@ -54,9 +54,7 @@ class Monotonicity(ModelAnalysis):
 
     @cached_property
     def _sample(self) -> Sample:
-        return Sample.of(
-            self._context, usable_rows(self._context, refused_when_missing(self._context)), _ROWS
-        )
+        return Sample.of(self._context, self._context.acceptance.usable, _ROWS)
 
     def survey(self, part: int) -> list[Finding]:
         grid, way = self._rules[part]

@@ -22,6 +22,8 @@ class ReasonFinder(Analysis):
     """With a decision, only the adverse queries get reasons, and each of them a notice."""
 
     def __init__(self, context: Context, options: Reasons) -> None:
+        if context.spec.decision:
+            cutoff_score(context, None, "decision")  # refuses one that is no probability
         baseline = Cutoff() if options.baseline == "cutoff" else options.baseline
         if isinstance(baseline, Cutoff):
             baseline = baseline.model_copy(
@@ -42,7 +44,8 @@ class ReasonFinder(Analysis):
         self.rows_per_query, self.batch_size = self.shapley.rows_per_query, self.shapley.batch_size
 
     def analyse(self, batch: Batch) -> Mapping[str, Piece]:
-        adverse = np.flatnonzero(is_adverse(self.context, batch.predictions[:, 0]))
+        spec = self.context.spec
+        adverse = np.flatnonzero(is_adverse(spec.decision, spec.scale, batch.predictions[:, 0]))
         if not len(adverse):
             return {NOTICES.name: self._notices(batch.take(adverse), {}, np.empty(0, object))}
         shares, batch = self.shapley.shares_of(batch, adverse), batch.take(adverse)

@@ -144,6 +144,7 @@ class Shapley:
         totals, squares = np.zeros(shape), np.zeros((*shape, shape[2]))
         counts, extremes = np.zeros((len(batch), 1, shape[2]), int), np.abs(scores)
         queries, chosen = np.arange(len(batch)), None
+        gets_reasons = is_adverse(self.context.spec.decision, self.context.spec.scale, scores[:, 0])
         for turn, count in enumerate(self._counts):
             orderings, rows = self._round(baseline, turn), batch.rows.take(queries)
             starts = self._starts(orderings, rows)
@@ -168,7 +169,7 @@ class Shapley:
                 if turn >= self._rounds_for_all
                 else any_other
             )
-            if not len(queries := np.flatnonzero(is_open & is_adverse(self.context, scores[:, 0]))):
+            if not len(queries := np.flatnonzero(is_open & gets_reasons)):
                 break
             # A player alone takes two scores instead of one.
             if turn + 1 >= self._rounds_for_all and 2 * self._contenders < shape[2] - 1:

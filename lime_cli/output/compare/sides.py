@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
+from lime_cli.analyses.decisions import is_adverse
 from lime_cli.analyses.portfolio.effects import Contributions
 from lime_cli.errors import DataError, listing
 from lime_cli.output.folder import FinishedRun
@@ -56,11 +56,7 @@ class Side:
 
     @cached_property
     def is_adverse(self) -> Bools:
-        """Without a decision, every case counts."""
-        if not self.decision:
-            return np.ones(len(self.scores), bool)
-        cutoff = logit(self.decision.cutoff) if self.spec["scale"] == "logOdds" else self.decision.cutoff
-        return np.asarray(self.scores > cutoff if self.decision.direction == "up" else self.scores < cutoff)
+        return is_adverse(self.decision, self.spec["scale"], self.scores)
 
     @cached_property
     def has_reasons(self) -> Bools:

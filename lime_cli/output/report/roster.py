@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import logit
 
 from lime_cli import flags, tables
+from lime_cli.analyses.decisions import cutoff_on, is_adverse
 from lime_cli.output.plots.choice import read
 from lime_cli.output.plots.effects import CASE
 from lime_cli.output.plots.gallery import Gallery
@@ -33,13 +33,12 @@ class Roster:
         self.worst_fitting = gallery.scores.dropna(subset="RSquare").nsmallest(_WORST, "RSquare")
         self.cases, self.cutoff, self.rule = gallery.scores.assign(Decision=""), None, ""
         if stated := self.run.record["spec"].get("decision"):
-            decision, scores = Decision.model_validate(stated), self.cases["ModelPrediction"]
-            is_log_odds, is_up = self.run.record["spec"]["scale"] == "logOdds", decision.direction == "up"
-            self.cutoff = float(logit(decision.cutoff) if is_log_odds else decision.cutoff)
-            side = ("above " if is_up else "below ") + "a probability of " * is_log_odds
-            self.rule = f"{side}{decision.cutoff:.10g}"
-            is_adverse = scores > self.cutoff if is_up else scores < self.cutoff
-            self.cases["Decision"] = np.where(is_adverse, ADVERSE, "favourable")
+            decision, scale = Decision.model_validate(stated), self.run.record["spec"]["scale"]
+            side = "above" if decision.direction == "up" else "below"
+            self.cutoff = cutoff_on(decision, scale)
+            self.rule = f"{side} {'a probability of ' * (scale == 'logOdds')}{decision.cutoff:.10g}"
+            declined = is_adverse(decision, scale, self.cases["ModelPrediction"].to_numpy())
+            self.cases["Decision"] = np.where(declined, ADVERSE, "favourable")
 
     @cached_property
     def remarks(self) -> pd.DataFrame:
