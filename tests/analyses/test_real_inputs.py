@@ -261,3 +261,8 @@ def test_an_ice_curve_has_a_gap_where_its_row_would_break_a_constraint():
     is_over = curves["Number"].to_numpy() > BOOK["limit"].to_numpy()[curves["Row"] - 1]
     assert is_over.any() and (curves["Prediction"].isna() == is_over).all()
     assert (curves["CenteredPrediction"].isna() == is_over).all()
+
+
+def test_a_constraint_does_not_bend_the_average_of_a_rising_model():
+    spec = {"referenceData": BOOK, "model": with_loan, "partialDependence": {"variables": ["balance"]}}
+    assert (np.diff(lime_cli.run(spec | RULES).partial_dependence["MeanPrediction"]) > 0).all()

@@ -62,7 +62,9 @@ def _thinned(run: FinishedRun) -> tuple[pd.DataFrame, ...]:
     for chunk in run.chunks(ICE.name):
         chunk = chunk.merge(about, on=[*_INPUT, "Row"], how="left")
         shown.append(chunk[chunk["IsShown"]])
-        chunk["Sum"] = chunk["CenteredPrediction"] * chunk["Weight"]
+        # Past a constraint a curve has a gap, and counts as staying where it was.
+        curves = chunk.groupby(["Target", "Variable", "Row"], sort=False)["CenteredPrediction"]
+        chunk["Sum"] = curves.ffill().fillna(0) * chunk["Weight"]
         totals.append(chunk.groupby(point, sort=False).agg(sums))
     total = pd.concat(totals).groupby(point, sort=False).agg(sums).reset_index()
     return rows, pd.concat(shown), total.assign(Mean=total["Sum"] / total["Weight"])
