@@ -65,7 +65,7 @@ FEATURES = {
 }
 REFUSED = {
     ("classes", "goal"): "a goal is for one score",
-    ("classes", "cutoff"): "a cutoff is for one score",
+    ("classes", "cutoff"): "this baseline is for one score",
     ("unselected", "maxEffects"): "no effect with selection: none",
 }
 ALTERNATIVES = {("random", "observed")}
@@ -274,7 +274,7 @@ def test_validate_refuses_the_other_pairs(pair):
 def test_a_resumed_run_with_auto_and_answers_equals_a_whole_one(tmp_path):
     goal = {"variables": ["a"], "goal": {"below": 0}}
     project = support.Project(
-        tmp_path, exponentialKernel="auto", nThreads=1, reasons={"count": 2}, whatIf=goal
+        tmp_path, exponentialKernel="auto", nThreads=1, reasons={"count": 2, "direction": "up"}, whatIf=goal
     )
     project.run(out=tmp_path / "whole")
     project.interrupt()

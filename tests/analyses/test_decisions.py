@@ -6,7 +6,8 @@ import pytest
 from scipy.special import expit, logit
 
 import lime_cli
-from tests.analyses.lime.explaining import explain, normal_frame
+from tests.analyses.lime.explaining import explain_by_default as explain
+from tests.analyses.lime.explaining import normal_frame
 
 PEOPLE = normal_frame(["income", "debt", "age"])
 

@@ -6,7 +6,8 @@ import pytest
 
 import lime_cli
 from lime_cli.data.special import find_codes
-from tests.analyses.lime.explaining import Recorder, estimates, explain, fidelity
+from tests.analyses.lime.explaining import Recorder, estimates, fidelity
+from tests.analyses.lime.explaining import explain_by_default as explain
 
 _random = np.random.default_rng(3)
 GRADES = ["poor", "fair", "good", "fine", "top"]

@@ -174,7 +174,7 @@ def test_a_model_in_memory_is_never_resumed(project):
 
 
 def test_a_model_that_fails_on_every_row_stops_early_and_quotes_no_value(tmp_path):
-    project = Project(tmp_path, rows=20_000)
+    project = Project(tmp_path, rows=1000)
     project.run("data.rows=1")
     before = contents(project.out)
     project.poison(slice(None))

@@ -12,10 +12,16 @@ def normal_frame(columns, rows=400, seed=0):
     return (frame - frame.mean()) / frame.std()
 
 
-def explain(model, reference, query, **options):
+def explain_by_default(model, reference, query, **options):
     """`query` is a frame, or one row as a dict."""
     data = pd.DataFrame([query]) if isinstance(query, dict) else query
     return lime_cli.run({"data": data, "referenceData": reference, "model": model, **options})
+
+
+def explain(model, reference, query, **options):
+    """Every column is an input, even one that the model never reads."""
+    inputs = [name for name in query if name not in (options.get("freq"), options.get("weight"))]
+    return explain_by_default(model, reference, query, **{"input": inputs, **options})
 
 
 def estimates(result, column="Estimate"):

@@ -150,7 +150,7 @@ def test_the_path_enters_terms_as_scikit_learns_lasso_does():
 
 def test_the_chosen_inputs_are_refitted_without_penalty():
     reference = normal_frame("abcd")
-    options = {"input": list("abcd"), "maxEffects": 2, "sampling": "random", "diagnostics": {"samples": True}}
+    options = {"maxEffects": 2, "sampling": "random", "diagnostics": {"samples": True}}
     result = explain(lambda d: 3 * d["a"] - 2 * d["c"] + np.tanh(d["b"]), reference, reference[:1], **options)
     rows = result["samples"]
     refit = LinearRegression().fit(rows[["a", "c"]], rows["Prediction"], sample_weight=rows["Weight"])

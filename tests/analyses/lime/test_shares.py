@@ -72,7 +72,7 @@ def test_standard_errors_cover_an_interaction_with_rare_reference_rows():
 
 
 def test_reasons_are_the_same_numbers():
-    result = explain(tangled, PEOPLE, QUERY, reasons={})
+    result = explain(tangled, PEOPLE, QUERY, reasons={"direction": "up"})
     effects = result["reason_effects"].set_index("Variable")
     assert effects["Effect"].to_dict() == shares(result).to_dict()
     assert effects["StdErr"].to_dict() == shares(result, "ContributionStdErr").to_dict()
@@ -89,7 +89,7 @@ def test_trees_on_their_own_scale_get_exact_shares(is_classifier):
     else:
         model = RandomForestRegressor(10, max_depth=5, random_state=0).fit(reference, tangled(PEOPLE))
         predict, options = model.predict, {}
-    result = explain(model, reference, query, reasons={}, **options)
+    result = explain(model, reference, query, reasons={"direction": "up"}, **options)
     assert shares(result).tolist() == pytest.approx(
         by_enumeration(predict, reference, query).tolist(), abs=1e-9
     )
