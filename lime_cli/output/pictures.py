@@ -39,12 +39,13 @@ def write_pictures(
         written += write_plots(gallery, destination / PLOTS, formats)
     if output.report:
         written.append(destination / REPORT)
-        written[-1].write_bytes(report_page(gallery).encode())
+        shown = gallery if output.report_values else Gallery(run, output, shows_values=False)
+        written[-1].write_bytes(report_page(shown).encode())
     return written
 
 
-def report_bytes(run: FinishedRun, output: Output, shows_values: bool, is_extract: bool = False) -> bytes:
+def report_bytes(run: FinishedRun, output: Output, is_extract: bool = False) -> bytes:
     from lime_cli.output.plots.gallery import Gallery
     from lime_cli.output.report.views import report_page
 
-    return report_page(Gallery(run, output, shows_values), is_extract).encode()
+    return report_page(Gallery(run, output, output.report_values), is_extract).encode()

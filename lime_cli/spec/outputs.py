@@ -29,6 +29,8 @@ class Output(Section):
     """Write charts to `plots/`. `true` means both formats."""
     report: bool = False
     """Write `report.html`."""
+    report_values: bool = True
+    """With `false` the report holds summaries only, and no query's id or values."""
     contributions: Literal["centered", "sas"] = "centered"
     """What the contribution charts show: `CenteredContribution`, or SAS's estimate x value."""
     queries: Some[Name] = Field(default_factory=list)

@@ -10,7 +10,7 @@ from lime_cli import flags, tables
 from lime_cli.output.layout import heading
 from lime_cli.output.plots.choice import read
 from lime_cli.output.report.grids import Grid, grid
-from lime_cli.output.report.roster import Roster
+from lime_cli.output.report.roster import NO_REASON, Roster
 
 _POOR_LINE = "Do not act on the slopes of these queries. Set whatIf, and read the model's own curves instead."
 _ADVICE = {
@@ -20,10 +20,11 @@ _ADVICE = {
     "likeReference": "Check the export. If the column is meant to differ, list it in gates.mayDiffer.",
     "maxOutsideShare": "Check the units of these queries, or use more recent reference data.",
     "maxUnseenShare": "Check how the levels are spelled. A level that is really new needs a new model.",
+    "notices": "Hold back these notices until they have a reason.",
     "maxPSI": "See Drift under Checks. If the export is sound, validate the model on the new population.",
     "monotonic": "Refit the model with a monotonic constraint, or drop the rule if the turn is real.",
 }
-_FLAG_OF_GATE = {"maxOutsideShare": flags.OUTSIDE.name, "maxUnseenShare": flags.UNSEEN.name}
+_REMARKS = {"maxOutsideShare": flags.OUTSIDE.name, "maxUnseenShare": flags.UNSEEN.name, "notices": NO_REASON}
 _PSI = "The stability index against the reference. Chance alone exceeds the Chance PSI one time in twenty."
 _BY_SEGMENT = (tables.SUMMARY, tables.REASON_SUMMARY, tables.FIDELITY_SUMMARY, tables.DRIFT)
 
@@ -33,8 +34,8 @@ def remedy(roster: Roster, verdict: dict[str, Any]) -> tuple[str, Grid]:
     name, remarks = verdict["gate"], roster.remarks
     if name == "maxRejectedShare":
         rows = roster.rejected
-    elif name in _FLAG_OF_GATE:
-        rows = remarks[remarks["Name"] == _FLAG_OF_GATE[name]].drop(columns=["Kind", "Name"])
+    elif name in _REMARKS:
+        rows = remarks[remarks["Name"] == _REMARKS[name]].drop(columns=["Kind", "Name"])
     else:
         rows = roster.failures[roster.failures["Gate"] == name].drop(columns="Gate")
     return _ADVICE.get(name, ""), _grid(roster, "The Failures", rows, first=5)

@@ -17,6 +17,7 @@ from lime_cli.output.text import number
 from lime_cli.spec.effects import Decision
 
 ADVERSE, REJECTED, REPRESENTATIVE = "adverse", "rejected", "representative"
+NO_REASON = "fails notices"
 MOST_QUERIES = {"table": 20_000, "text": 20_000, "image": 200}
 _WORST = 100  # how many of the worst fitting are listed
 
@@ -49,6 +50,9 @@ class Roster:
         for row in self.failures.itertuples():
             text = f"Fails {row.Gate}: {number(row.Value) or 'missing'}, with a limit of {row.Limit:g}."
             yield row.QueryID, row.Target, "failed", f"fails {row.Gate}", text
+        notices, target = read(self.run, tables.NOTICES), next(iter(self.run.record["targets"]))
+        for query in notices.loc[notices.filter(["Text1"]).eq("").all(axis=1), "QueryID"]:
+            yield query, target, "failed", NO_REASON, "The decision is adverse, but its notice has no reason."
         for table in (tables.FIDELITY, tables.PREDICTIONS, tables.REASON_GAPS, tables.SUGGESTIONS):
             for chunk in self.run.chunks(table.name) if self.run.has(table.name) else ():
                 for query, target, cell in chunk.loc[chunk["Flags"] != "", [*CASE, "Flags"]].to_numpy():

@@ -147,6 +147,22 @@ def test_a_page_without_values_has_no_query_and_cannot_be_given_one(batch):
     assert page(batch) == markup
 
 
+def test_a_spec_can_keep_values_out_of_every_report_but_an_extract(tmp_path):
+    folder = run(tmp_path / "run", output={"report": True, "reportValues": False})
+    assert "Holds summaries only" in words(first := page(folder))
+    assert [report(folder, *more).exit_code for more in ([], ["--query", "q"])] == [0, 2]
+    assert page(folder) == first
+    report(folder, "--query", "q", "--out", tmp_path / "report.html")
+    assert listed(tmp_path) == ["q"]
+
+
+def test_an_adverse_decision_without_a_reason_is_named(tmp_path):
+    better = QUERY.assign(debt=8.0, area="west")  # scores 5, and every input lowers it
+    keys = {"data": {"path": better, "id": "id"}, "decision": {"adverseAbove": 0}, "reasons": {}}
+    markup = page(run(tmp_path, output={"report": True}, **keys))
+    assert "notices failed" in words(markup) and grids(markup)["The Failures"]["QueryID"].tolist() == ["q"]
+
+
 def test_curves_come_in_order_of_strength_with_a_sentence_each(tmp_path):
     def shaped(rows):
         return 10.0 * (rows["debt"] > 10.5) - (rows["years"] - 5).abs() + (rows["area"] == "west")
