@@ -15,8 +15,10 @@ def stored(tmp_path):
     return lambda name: shutil.copytree(Path(__file__).parent / name, tmp_path / name)
 
 
-def assert_opens_whole(project, kept):
-    finished = FinishedRun(kept)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_folder_of_each_format_still_opens(project, stored, version):
+    finished = FinishedRun(kept := stored(f"format-{version}"))
+    assert finished.record["formatVersion"] == version
     assert all(
         len(finished.table(name)) == entry["rows"] for name, entry in finished.record["tables"].items()
     )
@@ -26,8 +28,15 @@ def assert_opens_whole(project, kept):
     assert set(contents(kept)) == {*FinishedRun(kept).record["files"], "run.json", ".gitattributes"}
 
 
-def test_a_folder_of_format_1_still_opens(project, stored):
-    assert_opens_whole(project, stored("format-1"))
+def test_format_2_keeps_its_tables_of_decisions_and_segments(stored):
+    finished = FinishedRun(kept := stored("format-2"))
+    assert finished.table("notices")[["QueryID", "Code1", "Code2"]].to_numpy().tolist() == [["=b", "b", "A1"]]
+    assert set(finished.table("summary")["Segment"]) == {"", "north", "south"}
+    assert all(map(finished.has, ("drift", "interactions", "monotonicity")))
+    compared = invoke("compare", stored("format-1"), kept, "--max-prediction-change", 0)
+    assert compared.exit_code == 0 and "The method differs" in compared.output
+    pytest.importorskip("matplotlib")
+    assert invoke("report", kept).exit_code == 0
 
 
 @pytest.mark.parametrize(("slope", "code"), [(2, 0), (2.01, 1)])
