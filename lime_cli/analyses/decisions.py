@@ -27,7 +27,7 @@ def cutoff_score(context: Context, stated: float | None, key: str) -> float:
     if stated is None:
         decision = context.spec.decision
         assert decision
-        if context.is_probability or context.is_log_odds:
+        if not 0 < decision.cutoff < 1 and _gives_probabilities(context):
             _check_probability(context, decision.cutoff, "decision")
         return cutoff_on(decision, context.spec.scale)
     if context.is_probability:
@@ -39,14 +39,17 @@ def cutoff_score(context: Context, stated: float | None, key: str) -> float:
 
 def _check_probability(context: Context, value: float, key: str) -> None:
     if not 0 < value < 1:
-        raise context.plan.refuse(key, f"{value:g} is not a probability between 0 and 1; write 20% as 0.2")
+        raise context.plan.refuse(
+            key,
+            f"the model gives probabilities, and {value:g} is not one; write 20% as 0.2. For points, explain a function that returns them",
+        )
 
 
 def adverse_direction(context: Context, stated: Direction | None) -> Direction:
     """A probability is taken to be of the bad event. Of any other score, a guess would invert the reasons."""
     if direction := stated or (context.spec.decision and context.spec.decision.direction):
         return direction
-    if context.is_probability or context.is_log_odds or _gives_probabilities(context):
+    if _gives_probabilities(context):
         return "up"
     raise context.plan.refuse(
         "reasons",
@@ -57,6 +60,8 @@ def adverse_direction(context: Context, stated: Direction | None) -> Direction:
 
 def _gives_probabilities(context: Context) -> bool:
     """A function does not say what it returns, so its scores must tell."""
+    if context.is_probability or context.is_log_odds:
+        return True
     if context.model.is_classifier is not None or (scores := context.reference_scores) is None:
         return False
     return bool(np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1)

@@ -114,7 +114,7 @@ class Commands(click.Group):
             if ctx.meta.get("--json"):
                 show(
                     json.dumps(
-                        {"passed": False, "exitCode": code, "error": message.replace("error: ", "", 1)}
+                        {"passed": False, "exitCode": code, "error": re.sub("(?m)^error: ", "", message)}
                     )
                 )
             ctx.exit(code)

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from lime_cli import flags
 from lime_cli.analyses.base import Analysis, Batch
 from lime_cli.analyses.context import Context
 from lime_cli.data.queries import Queries
-from lime_cli.errors import DataError, ModelError
+from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.explainer.admission import admit
-from lime_cli.tables import REJECTED, TABLES, Piece
+from lime_cli.models.foreign import for_logs
+from lime_cli.tables import FLAG_SEPARATOR, REJECTED, TABLES, Piece
 
 T = TypeVar("T")
 # A batch that fails is split this many ways, again and again, until the rows at fault stand alone.
@@ -75,6 +77,17 @@ def _each_sound_part(
         except (ModelError, DataError) as error:
             cause = str(error)
         if len(part) == 1:
-            rejected[part.ids[0]] = cause
+            rejected[part.ids[0]] = _with_suspects(cause, part)
         else:
             yield from _each_sound_part(work, part, -(-len(part) // _WAYS), rejected)
+
+
+def _with_suspects(cause: str, query: Batch) -> str:
+    """Models seldom say which value they refuse, and most often it is a blank or a new level."""
+    blanks = [name for name in query.rows.columns if pd.isna(query.rows.flat(name)[0])]
+    suspects = [f"The row has no value of {listing(blanks, 5)}; fill it in, or set impute."] * bool(blanks)
+    suspects += flags.sentences(
+        FLAG_SEPARATOR.join(f for f in query.flags[0] if f.startswith(flags.UNSEEN.name))
+    )
+    shown = for_logs(cause)
+    return " ".join([shown.rstrip(".") + ".", *suspects]) + cause[len(shown) :] if suspects else cause

@@ -22,7 +22,14 @@ def plan_without_data(spec: SpecLike, overrides: Sequence[str]) -> RunPlan:
     """The spec's plan, whose `data` holds no rows and selects none."""
     plan = make_plan(spec, [*overrides, "data.path=rows"])
     assert plan.spec.data
-    data = plan.spec.data.model_copy(update={"path": InMemory(pd.DataFrame()), "rows": None, "where": {}})
+    # A few rows cannot show their decimal mark, and one row must not change how another is read.
+    fixed: dict[str, Any] = {
+        "path": InMemory(pd.DataFrame()),
+        "rows": None,
+        "where": {},
+        "decimal": plan.spec.data.decimal or ".",
+    }
+    data = plan.spec.data.model_copy(update=fixed)
     return replace(plan, spec=plan.spec.model_copy(update={"data": data}))
 
 

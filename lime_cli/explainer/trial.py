@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +13,7 @@ import pandas as pd
 
 from lime_cli.analyses.base import Batch
 from lime_cli.analyses.context import Context
-from lime_cli.data.inputs import Interval
+from lime_cli.data.inputs import Interval, Nominal
 from lime_cli.data.parsing.typed import frame_of
 from lime_cli.data.profile import Profile
 from lime_cli.errors import DataError, ModelError, UsageError, listing
@@ -29,6 +30,7 @@ from lime_cli.models.targets import choose_targets
 from lime_cli.rows import Floats, Rows
 
 # Rows of each file to try singly before concluding that the model accepts none.
+_WITH_A_SIGN = re.compile(r"-?[$€£] ?-?[\d.,]+|-?[\d.,]+ ?[%€]")
 _TRIAL_ROWS = 25
 _TRIAL_IMAGES = 3
 _REFERENCE_ROWS = 200
@@ -60,7 +62,13 @@ class Trial:
 
     @property
     def notes(self) -> list[str]:
-        return [*self.model.notes, *self.findings, *self.sources.notes, *_column_notes(self.sources.names)]
+        return [
+            *self.model.notes,
+            *self.findings,
+            *self.sources.notes,
+            *_signs(self.sources),
+            *_column_notes(self.sources.names),
+        ]
 
 
 def try_model(names: Names) -> Trial:
@@ -76,7 +84,21 @@ def try_model(names: Names) -> Trial:
     spec = names.plan.spec
     if spec.data and not names.source and spec.input and names.model.is_function:
         return Trial(sources, sources.model, None)  # it may need a column that only the queries will have
-    raise ModelError(f"A trial prediction failed. {failures[0]}") from failures[0]
+    raise ModelError(
+        " ".join(["A trial prediction failed.", *_signs(sources), str(failures[0])])
+    ) from failures[0]
+
+
+def _signs(sources: Sources) -> Iterator[str]:
+    """Whether 88% is 88 or 0.88, only the model's author knows."""
+    for item in sources.profile.inputs:
+        is_known = item.name in sources.model.levels or sources.profile.groups[item.name].level
+        levels = item.levels if isinstance(item, Nominal) and not is_known else ()
+        if len(levels) and all(_WITH_A_SIGN.fullmatch(str(level)) for level in levels):
+            yield (
+                f"{item.name} holds numbers with a % or currency sign, which are read as text. "
+                "Save them as plain numbers, or give it `level: nominal`."
+            )
 
 
 def _column_notes(names: Names) -> Iterator[str]:

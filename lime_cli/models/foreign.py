@@ -19,6 +19,8 @@ MODEL_FAILED = "The model failed"
 # What follows these words in a message is the model's own text with the customer's values left in.
 _IN_FULL = " In full: "
 _LONGEST_CAUSE = 240
+# What statsmodels puts between its general advice and the cause.
+_WRAPPED = "returned by patsy is:"
 # The clock time and the C++ source line with which XGBoost and CatBoost begin a message.
 _NATIVE_PREFIX = re.compile(r"^(\[\d\d:\d\d:\d\d\] )?\S+\.(cc|cpp|h):\d+: ")
 
@@ -85,6 +87,7 @@ def cause(error: BaseException, mask: Callable[[str], str] = str) -> str:
     """An exception in one short line, with its place if it came through the user's code."""
     # Masked first, since a value that has been cut in two would not be found.
     text = _NATIVE_PREFIX.sub("", str(error).partition("Stack trace:")[0].strip())
+    text = text.rpartition(_WRAPPED)[2]
     lines = filter(None, map(str.strip, mask(text).splitlines()))
     line = " ".join(list(lines)[:3])  # the column is often named below the first line
     if len(line) > _LONGEST_CAUSE:

@@ -110,3 +110,8 @@ def test_contributions_and_reasons_agree_where_only_some_queries_get_reasons():
     )
     both = result["reason_effects"].merge(result["parameter_estimates"], on=["QueryID", "Variable"])
     assert 0 < len(both) < 60 and both["Effect"].equals(both["CenteredContribution"])
+
+
+def test_a_cut_off_in_points_is_refused_for_a_function_of_probabilities():
+    with pytest.raises(lime_cli.LimeError, match="gives probabilities, and 500 is not one"):
+        explain(lambda d: expit(points(d) / 600), PEOPLE, PEOPLE[:3], decision={"adverseBelow": 500})

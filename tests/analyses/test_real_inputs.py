@@ -267,3 +267,11 @@ def test_an_ice_curve_has_a_gap_where_its_row_would_break_a_constraint():
 def test_a_constraint_does_not_bend_the_average_of_a_rising_model():
     spec = {"referenceData": BOOK, "model": with_loan, "partialDependence": {"variables": ["balance"]}}
     assert (np.diff(lime_cli.run(spec | RULES).partial_dependence["MeanPrediction"]) > 0).all()
+
+
+def test_the_lenders_wording_comes_before_the_label_of_a_code():
+    spec = {"data": BOOK[BOOK["late"] == -9][:5], "referenceData": BOOK, "model": with_loan} | RULES
+    reasons = lime_cli.run(
+        spec | {"reasons": {"text": {"late": {"text": "Late", "missing": "No history"}}}}
+    ).reasons
+    assert set(reasons.query("Variable == 'late'")["Text"]) == {"No history"}

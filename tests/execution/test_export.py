@@ -132,3 +132,12 @@ def test_values_are_counted_by_kind():
     cells = census.cells(np.array([np.nan, 0, 50, 99, 100, 5000, -1, -9]))
     found = census.by_kind(np.bincount(cells, minlength=len(census)))
     assert found == {"rows": 8, "missing": 1, "special": 1, "zero": 1, "outside": 3, "off_scale": 2}
+
+
+@pytest.mark.parametrize(("code", "passes"), [(-999, True), (-9999, False), (9999, False), (30, True)])
+def test_a_special_code_that_has_changed(code, passes):
+    def coded(rows, value):
+        return rows.assign(ratio=np.where(np.arange(len(rows)) % 8, rows["ratio"], value))
+
+    result = run(coded(TONIGHT, code), referenceData=coded(REFERENCE, -999))
+    assert result.passed == passes and ("code had changed" in "".join(failures(result))) != passes

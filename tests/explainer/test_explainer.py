@@ -110,3 +110,28 @@ def test_without_a_surrogate_the_other_analyses_are_the_same(tmp_path):
     assert "Reproduced" in invoke("replay", tmp_path / "out", "--query", 7).output
     with pytest.raises(lime_cli.LimeError, match="maxEffects has no effect with surrogate: false"):
         lime_cli.run(spec | {"surrogate": False, "maxEffects": 1})
+
+
+def test_a_decimal_comma_in_one_row_does_not_change_another():
+    rows = pd.DataFrame({"age": 41, "debt": ["39.125", "18,7"], "job": "mgr"})
+    result = lime_cli.Explainer(SPEC).explain(rows)
+    expected = MODEL.predict_proba(rows[:1].astype({"debt": float}))[:, 1]
+    assert result.explainer_fidelity["ModelPrediction"].tolist() == pytest.approx(expected)
+    assert result.rejected_rows["QueryID"].tolist() == ["2"]
+    with pytest.raises(lime_cli.LimeError, match="decimals or thousands"):
+        lime_cli.run(SPEC | {"data": rows})
+
+
+def test_blanks_that_the_model_refuses_are_named():
+    def model(rows):
+        return rows["age"] + rows["debt"]
+
+    reference = PEOPLE.assign(debt=PEOPLE["debt"].mask(PEOPLE.index < 7))
+    result = lime_cli.Explainer({"referenceData": reference, "model": model}).explain(reference[6:8])
+    assert "no value of debt" in result.rejected_rows["Cause"][0]
+    assert "leaves out 7 of the reference rows" in "".join(result.notes)
+
+
+def test_percentages_saved_as_text_are_named():
+    with pytest.raises(lime_cli.LimeError, match="debt holds numbers with a %"):
+        lime_cli.Explainer(SPEC | {"referenceData": PEOPLE.assign(debt=PEOPLE["debt"].map("{:.0f}%".format))})

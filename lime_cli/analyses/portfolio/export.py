@@ -14,6 +14,7 @@ from lime_cli.rows import Floats
 
 _CHANCE = 1e-6  # that rows like the reference rows fail one test
 _MOST_NAMED = 5
+_FEWEST_CODES, _STRANGE = 3, ("outside", "off_scale")
 # Each kind of row: the kinds that cannot be it, and what is said of the column.
 _SYMPTOMS = {
     "missing": ((), "is blank in {} rows"),
@@ -54,6 +55,12 @@ def _symptoms(name: str, cells: Floats, census: Census) -> Iterator[str]:
                     kind in ("missing", "special", "zero")
                 )
                 yield f"{name} {sentence.format(f'{count:,} of {total:,}')}{share}"
+    expected, strangers = (
+        census.usual.get("special", 0) * counts["rows"],
+        min(counts.get(k, 0) for k in _STRANGE),
+    )
+    if expected >= _FEWEST_CODES and not counts["special"] and strangers >= max(2, expected / 4):
+        yield f"{name} never has its special code, and {strangers:,} values far out of range, as if the code had changed"
 
 
 def _is_broken(count: int, total: int, usual: float, kind: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -17,7 +18,7 @@ from lime_cli.analyses.shapley.baseline import Baseline
 from lime_cli.analyses.shapley.orderings import Orderings
 from lime_cli.analyses.shapley.ranking import Effects, Ranking, shared_by_size
 from lime_cli.analyses.shapley.strata import AMPLE_DRAWS
-from lime_cli.errors import DataError, LimeError, ModelError
+from lime_cli.errors import DataError, LimeError, ModelError, listing
 from lime_cli.rows import Bools, Floats, Ints, Rows
 from lime_cli.spec.effects import Reasons
 
@@ -75,6 +76,7 @@ class Shapley:
         self.rows_per_query = steps * sum(self._counts[: self._rounds_for_all]) + later
         cells = len(context.targets) * len(players) * max(len(players), *self._counts)
         self.batch_size = int(np.clip(_CELLS_PER_BATCH // cells, 1, 256))
+        self._note_rows_left_out()
         if self._exact:
             self.rows_per_query, self.batch_size = (
                 0,
@@ -82,6 +84,15 @@ class Shapley:
             )
         self._rounds: dict[int, Orderings] = {}
         self._done: WeakKeyDictionary[Batch, Shares] = WeakKeyDictionary()
+
+    def _note_rows_left_out(self) -> None:
+        with suppress(ModelError):  # the baseline will say why
+            if refused := sorted(self.context.acceptance.refused & set(self.context.listed)):
+                count = self.context.reference[refused].isna().any(axis=1).sum()
+                self.context.notes["referenceData"] = (
+                    f"The model refuses a blank {listing(refused)}, so the baseline leaves out {count:,} of the "
+                    "reference rows. To keep them, fill them in as for training."
+                )
 
     def ungrouped(self) -> Shapley:
         """For each input alone, against the same baseline, and in one round."""

@@ -46,7 +46,8 @@ class Player:
         stated = [self.wordings[name] for name in (item.name, self.name) if name in self.wordings]
         code = next((wording.code for wording in stated if wording.code), self.name) if stated else self.name
         is_code = isinstance(item, Interval) and value in item.special
-        if isinstance(item, Interval) and is_code and item.special[value]:  # type: ignore[index]
+        is_worded = any(wording.missing for wording in stated)
+        if isinstance(item, Interval) and is_code and item.special[value] and not is_worded:  # type: ignore[index]
             return code, f"{item.name}: {item.label(value)}"
         if not stated:
             return code, ", ".join(map(_plain, self.members, values))
@@ -92,5 +93,9 @@ def _group_members(context: Context, options: Reasons) -> Iterator[tuple[str, st
 def _worded(context: Context, name: str, known: list[str]) -> str:
     if len(found := matches(name, known)) == 1:
         return found[0]
+    for column in context.profile.rules.derived:
+        if matches(name, [column.name]):
+            message = f"{name} is derived, so its effect goes to {listing(column.formula.names)}; word those, or make them a group"
+            raise context.plan.refuse(f"reasons.text.{name}", message)
     hint = did_you_mean(name, known) or f"; they are {listing(known)}"
     raise context.plan.refuse(f"reasons.text.{name}", f"{name} is not the name of one input or group{hint}")

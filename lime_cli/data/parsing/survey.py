@@ -190,20 +190,20 @@ def decimal_mark(table: Table, surveys: Collection[Survey]) -> str:
     if table.source.decimal:
         return table.source.decimal
     marks = sum((survey.marks for survey in surveys), Counter[str]())
-    for mark, other in (".,", ",."):
-        if marks[mark] > _STRAY_RATIO * marks[other]:
-            return mark
-    if marks:
+    found = next((mark for mark, other in (".,", ",.") if marks[mark] > _STRAY_RATIO * marks[other]), None)
+    if found and (marks[found] > 1 or table.usual_decimal in (found, None)):
+        return found
+    if marks and not found:
         point, comma = (next(survey.name for survey in surveys if survey.marks[mark]) for mark in ".,")
         raise DataError(
             f"{table.title} has decimal points in column {point} and decimal commas in column {comma}; "
             'use one kind, or set `decimal` to "." or ","'
         )
-    doubts = [
+    doubts = [  # a single cell with the other mark may be a slip, and must not turn 1.234 into 1234
         example
         for survey in surveys
         for separator, example in survey.two_ways.items()
-        if separator != table.usual_decimal
+        if separator != (found or table.usual_decimal)
     ]
     if doubts:
         line, column, text = min(doubts)
@@ -211,4 +211,4 @@ def decimal_mark(table: Table, surveys: Collection[Survey]) -> str:
             f"{table.place(line)}, column {column}: {text!r} may have decimals or thousands, and the rest "
             'of the file does not tell; set `decimal` to "." or ","'
         )
-    return "."
+    return found or "."

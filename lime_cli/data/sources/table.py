@@ -115,7 +115,7 @@ def column_hint(name: str, names: Sequence[str]) -> str:
         return hint
     if any(readings(cell) or date_readings(cell) or "@" in cell for cell in names):
         return "; its header looks like a row of values, so add a line of names above it, or set `header`"
-    return f"; it has {listing(names)}"
+    return f"; it has {listing(names) or 'none'}"
 
 
 class Table(ABC):

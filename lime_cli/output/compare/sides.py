@@ -134,6 +134,9 @@ class Sides:
         a, b = self.both
         yield from self._method_notes()
         hashes = a.record["hashes"], b.record["hashes"]
+        for side in self.both:
+            if failed := [v["gate"] for v in side.record["gates"]["verdicts"] if not v["passed"]]:
+                yield f"The run in {side.run.dir} failed {listing(failed)}."
         if changed := [name for name in hashes[0] | hashes[1] if hashes[0].get(name) != hashes[1].get(name)]:
             yield f"These files differ between the runs: {listing(changed)}."
         keys = (a.spec | b.spec).keys() - {
