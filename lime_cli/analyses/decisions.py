@@ -41,7 +41,8 @@ def _check_probability(context: Context, value: float, key: str) -> None:
     if not 0 < value < 1:
         raise context.plan.refuse(
             key,
-            f"the model gives probabilities, and {value:g} is not one; write 20% as 0.2. For points, explain a function that returns them",
+            f"the model gives probabilities, and {value:g} is not one; write 20% as 0.2. "
+            "For points, explain a function that returns them",
         )
 
 

@@ -59,7 +59,8 @@ def _faults(frame: pd.DataFrame, profile: Profile) -> Iterator[tuple[Bools, str]
             is_stale = column.contradicts(values, frame[[column.name]].to_numpy())[:, 0]
             yield (
                 is_stale,
-                f"the value of {column.name} is not {column.formula.text}; check all these columns, or drop {column.name}",
+                f"the value of {column.name} is not {column.formula.text}; "
+                f"check all these columns, or drop {column.name}",
             )
     if profile.prediction:
         yield frame[profile.prediction].isna().to_numpy(), f"the score in {profile.prediction} is missing"

@@ -60,7 +60,7 @@ def _symptoms(name: str, cells: Floats, census: Census) -> Iterator[str]:
         min(counts.get(k, 0) for k in _STRANGE),
     )
     if expected >= _FEWEST_CODES and not counts["special"] and strangers >= max(2, expected / 4):
-        yield f"{name} never has its special code, and {strangers:,} values far out of range, as if the code had changed"
+        yield f"{name} has {strangers:,} far values and no special code, as if the code had changed"
 
 
 def _is_broken(count: int, total: int, usual: float, kind: str) -> bool:

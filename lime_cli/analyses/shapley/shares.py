@@ -90,8 +90,8 @@ class Shapley:
             if refused := sorted(self.context.acceptance.refused & set(self.context.listed)):
                 count = self.context.reference[refused].isna().any(axis=1).sum()
                 self.context.notes["referenceData"] = (
-                    f"The model refuses a blank {listing(refused)}, so the baseline leaves out {count:,} of the "
-                    "reference rows. To keep them, fill them in as for training."
+                    f"The model refuses a blank {listing(refused)}, so the baseline leaves out {count:,} "
+                    "of the reference rows. To keep them, fill them in as for training."
                 )
 
     def ungrouped(self) -> Shapley:

@@ -95,7 +95,8 @@ def _worded(context: Context, name: str, known: list[str]) -> str:
         return found[0]
     for column in context.profile.rules.derived:
         if matches(name, [column.name]):
-            message = f"{name} is derived, so its effect goes to {listing(column.formula.names)}; word those, or make them a group"
+            sources = listing(column.formula.names)
+            message = f"{name} is derived, so its effect goes to {sources}; word those, or make them a group"
             raise context.plan.refuse(f"reasons.text.{name}", message)
     hint = did_you_mean(name, known) or f"; they are {listing(known)}"
     raise context.plan.refuse(f"reasons.text.{name}", f"{name} is not the name of one input or group{hint}")

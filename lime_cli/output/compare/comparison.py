@@ -43,6 +43,7 @@ class Comparison:
     """`queries` has a row for each shared query and target, in the order of the first run."""
 
     def __init__(self, first: FinishedRun, second: FinishedRun) -> None:
+        self.runs = first, second
         self._sides = sides = Sides(first, second)
         self.notes = list(sides.notes())
         self._changes = queries.ContributionChanges(sides) if sides.has_one_method else None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def comparison_page(comparison: Comparison) -> str:
-    runs, notes = [side.run for side in comparison._sides.both], comparison.notes
+    runs, notes = comparison.runs, comparison.notes
     for folder in (run.dir for run in runs if run.dir.name):  # a page travels, so a folder goes by its name
         notes = [note.replace(str(folder), folder.name) for note in notes]
     sections = [(title, rows) for title, rows in comparison.sections() if len(rows)]
