@@ -47,7 +47,8 @@ def _build_column(model: Model, key: str | int, name: str, rows: Rows) -> Any:
     if levels.dtype.kind == "M":
         with suppress(ValueError):  # a date that does not fit keeps its own resolution
             unit = np.datetime_data(dtype if dtype is not None and dtype.kind == "M" else _USUAL_DATES)[0]
-            levels = pd.Series(levels.array.as_unit(unit, round_ok=False))
+            cast = levels.dt.as_unit(unit)
+            levels = cast if (cast == levels)[levels.notna()].all() else levels
     elif dtype is not None and dtype.kind != "M" and levels.dtype.kind in "fi":
         levels = pd.Series(as_trained(levels.to_numpy(), dtype))
     values = levels.to_numpy() if isinstance(levels.dtype, np.dtype) else levels.array  # NumPy takes faster

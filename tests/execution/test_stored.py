@@ -54,6 +54,9 @@ def test_replay_checks_the_estimates_of_the_first_default_width(stored, tmp_path
 
 @pytest.mark.parametrize("query", [1, 2])
 def test_replay_reads_codes_and_reasons_as_the_first_release_did(stored, monkeypatch, query):
+    pytest.importorskip(
+        "scipy", "1.15", reason="older libraries draw other rows than the folder's, in any release"
+    )
     monkeypatch.chdir(stored("format-1-replay"))
     ran = invoke("replay", "codes", "--query", query)
     assert ran.exit_code == 0 and "left out: CenteredContribution in parameter_estimates" in ran.output

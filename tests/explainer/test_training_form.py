@@ -193,4 +193,4 @@ def test_whole_numbers_that_an_encoder_knows_as_categories_are_levels(name, as_a
         )
     result = explain(model.fit(training, AMOUNT), frame[:4], frame, input=list(frame))
     assert_scores(result, model.predict(training[:4]))
-    assert set(result.parameter_estimates.query("Variable == 'branch'")["Level"]) <= {"2", "5", "9"}
+    assert set(map(float, result.parameter_estimates.query("Variable == 'branch'")["Level"])) <= {2, 5, 9}

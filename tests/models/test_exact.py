@@ -110,6 +110,8 @@ def normal_frame(rows, inputs, seed=0):
 @pytest.mark.parametrize("name", MODELS)
 def test_shares_equal_enumeration(name):
     make, training, target, outputs, is_log_odds = MODELS[name]
+    if name == "histograms":
+        pytest.importorskip("sklearn", "1.4", reason="earlier releases take no named levels")
     estimator = make().fit(training, target)
     trees = read(estimator, PLAIN, outputs, is_log_odds)
     reference, queries = slice(0, 25), [30, 31, 32, *np.flatnonzero(PLAIN.ratio.isna())[-2:]]

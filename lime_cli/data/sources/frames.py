@@ -89,8 +89,9 @@ def series_of(values: Sequence[Any]) -> pd.Series:
             codes, texts = pd.factorize(objects(values))
             return pd.Series(pd.Categorical.from_codes(codes, pd.Index(texts, dtype=object)))
         if present == {datetime}:
-            is_aware = next(filter(None, values)).tzinfo is not None
-            return pd.Series(values, dtype="datetime64[us, UTC]" if is_aware else "datetime64[us]")
+            if next(filter(None, values)).tzinfo is None:
+                return pd.Series(np.array(values, "datetime64[us]"))
+            return pd.Series(values, dtype="datetime64[us, UTC]").dt.as_unit("us")
         if present == {Decimal} and not all(float(value).is_integer() for value in filter(None, values)):
             return pd.Series(np.array(values, dtype=np.float64))
     if present - {str, bool, int, float, date, bytes, list, dict, pd.Timestamp}:

@@ -151,7 +151,12 @@ def test_sas_formats_of_dates(tmp_path):
 def test_narrow_types_and_a_named_index_are_kept(tmp_path, suffix):
     pytest.importorskip("pyarrow")
     frame = FRAME.astype({"id": np.int16, "rate": np.float32, "job": "category", "opened": "datetime64[ms]"})
-    getattr(frame.set_axis(pd.RangeIndex(5, 8, name="key")), f"to_{suffix}")(path := tmp_path / "export")
+    write = (
+        pytest.importorskip("pyarrow.feather").write_feather
+        if suffix == "feather"
+        else pd.DataFrame.to_parquet
+    )
+    write(frame.set_axis(pd.RangeIndex(5, 8, name="key")), path := tmp_path / "export")
     read = reference(path)
     assert read.dtypes == {"id": np.int16, "rate": np.float32, "opened": np.dtype("datetime64[ms]")}
     assert cells(read.frame) == {"key": [5, 6, 7], **cells(frame)}
