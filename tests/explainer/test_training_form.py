@@ -193,4 +193,7 @@ def test_whole_numbers_that_an_encoder_knows_as_categories_are_levels(name, as_a
         )
     result = explain(model.fit(training, AMOUNT), frame[:4], frame, input=list(frame))
     assert_scores(result, model.predict(training[:4]))
-    assert set(map(float, result.parameter_estimates.query("Variable == 'branch'")["Level"])) <= {2, 5, 9}
+    levels = set(result.parameter_estimates.query("Variable == 'branch'")["Level"])
+    if name == "machine" and as_array and np.__version__.startswith("1."):  # there, levels are spelled 2.0
+        levels = {level.removesuffix(".0") for level in levels}
+    assert levels <= {"2", "5", "9"}
