@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from lime_cli.analyses.context import Context
+from lime_cli.errors import SpecError
 from lime_cli.rows import Bools, Floats
 from lime_cli.spec.effects import Decision, Direction
 
@@ -22,28 +23,33 @@ def cutoff_on(decision: Decision, scale: str) -> float:
     return float(logit(decision.cutoff)) if scale == "logOdds" else decision.cutoff
 
 
+def check_decision(context: Context) -> None:
+    decision = context.spec.decision
+    if decision and not 0 < decision.cutoff < 1 and _gives_probabilities(context):
+        raise _no_probability(context, decision.cutoff, "decision")
+
+
 def cutoff_score(context: Context, stated: float | None, key: str) -> float:
     """A score on the spec's scale: the one stated at `key`, or else the decision's."""
     if stated is None:
-        decision = context.spec.decision
-        assert decision
-        if not 0 < decision.cutoff < 1 and _gives_probabilities(context):
-            _check_probability(context, decision.cutoff, "decision")
-        return cutoff_on(decision, context.spec.scale)
-    if context.is_probability:
-        _check_probability(context, stated, key)
-    if context.is_log_odds:
-        context.notes[key] = f"{key} is in log-odds, and {stated:g} is a probability of {expit(stated):.3g}."
+        assert context.spec.decision
+        return cutoff_on(context.spec.decision, context.spec.scale)
+    if context.is_probability and not 0 < stated < 1:
+        raise _no_probability(context, stated, key)
+    if context.is_log_odds and 0 < stated < 1:
+        context.notes[key] = (
+            f"{key} is in log-odds, where {stated:g} is a probability of {expit(stated):.3g}. "
+            f"For a probability of {stated:g}, write {logit(stated):.4g}."
+        )
     return stated
 
 
-def _check_probability(context: Context, value: float, key: str) -> None:
-    if not 0 < value < 1:
-        raise context.plan.refuse(
-            key,
-            f"the model gives probabilities, and {value:g} is not one; write 20% as 0.2. "
-            "For points, explain a function that returns them",
-        )
+def _no_probability(context: Context, value: float, key: str) -> SpecError:
+    return context.plan.refuse(
+        key,
+        f"the model gives probabilities, and {value:g} is not one; write 20% as 0.2. "
+        "For points, explain a function that returns them",
+    )
 
 
 def adverse_direction(context: Context, stated: Direction | None) -> Direction:

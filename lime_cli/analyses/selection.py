@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from lime_cli.analyses.base import Analysis
 from lime_cli.analyses.context import Context
+from lime_cli.analyses.decisions import check_decision
 from lime_cli.analyses.grids import find_input
 from lime_cli.analyses.lime.analysis import Lime
 from lime_cli.analyses.lime.sampling.image import ImageSampler
@@ -34,6 +35,7 @@ def query_analyses(context: Context, images: ImageReader | None, query_count: in
     if spec.kind != "table":
         yield Lime(context, ImageSampler(context, images) if images else TextSampler(context), None)
         return
+    check_decision(context)
     reasons = ReasonFinder(context, spec.reasons or Reasons()) if spec.reasons or spec.decision else None
     if spec.surrogate:
         sampler = (ReferenceSampler if spec.sampling == "reference" else TabularSampler)(context)

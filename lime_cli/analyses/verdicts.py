@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 MIN_ROWS, LIKE_REFERENCE = "minRows", "likeReference"
 
@@ -28,3 +29,12 @@ class Verdict:
         return f"{self.gate}: {self.finding}" + (
             f" {self.heading}: {', '.join(self.worst)}." if self.worst else ""
         )
+
+
+def verdicts_entry(verdicts: Sequence[Verdict]) -> dict[str, Any]:
+    """For run.json and `--json`. It leaves out the ids of the worst queries, which may identify people."""
+    fields = ("gate", "limit", "passed", "failing", "total", "finding")
+    return {
+        "passed": all(verdict.passed for verdict in verdicts),
+        "verdicts": [{name: getattr(verdict, name) for name in fields} for verdict in verdicts],
+    }

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from lime_cli.analyses.verdicts import Verdict
+from lime_cli.analyses.verdicts import Verdict, verdicts_entry
 from lime_cli.cli.shell import PATH, ending, finish, json_option, set_option, show, tell
 from lime_cli.errors import GATE_FAILED, DataError
 from lime_cli.output.measures import MEASURES
@@ -47,12 +47,8 @@ def compare(dir_a: Path, dir_b: Path, out: Path | None, as_json: bool, **limits:
     for note in comparison.notes:
         tell(f"note: {note}")
     if as_json:
-        gates: list[dict[str, Any]] = [
-            {name: getattr(verdict, name) for name in ("gate", "limit", "passed", "finding")}
-            for verdict in verdicts
-        ]
-        document = ending(all(verdict.passed for verdict in verdicts)) | comparison.document()
-        show(to_json(document | {"gates": gates}))
+        gates = verdicts_entry(verdicts)
+        show(to_json(ending(gates["passed"]) | comparison.document() | {"gates": gates}))
     else:
         show(comparison.describe())
     finish(verdicts)

@@ -59,7 +59,7 @@ class Parcel:
 
 
 def _traits(worker: Worker) -> dict[str, str]:
-    return {"the scoring path": worker.explainer.prepare()["path"], **loaded_versions()}
+    return {"the scoring path": worker.explainer.scoring["path"], **loaded_versions()}
 
 
 _received: list[Parcel] = []

@@ -9,14 +9,12 @@ from typing import Any
 import pandas as pd
 
 from lime_cli.analyses.background import typical_rows
-from lime_cli.analyses.portfolio.gates import verdicts_entry
-from lime_cli.analyses.verdicts import MIN_ROWS, Verdict
+from lime_cli.analyses.verdicts import MIN_ROWS, Verdict, verdicts_entry
 from lime_cli.data.queries import Queries
-from lime_cli.errors import NothingExplained
 from lime_cli.execution.cores import core_count
-from lime_cli.execution.run import open_run
+from lime_cli.explainer.chunks import refuse_if_all_rejected
 from lime_cli.explainer.explainer import Explainer
-from lime_cli.models.foreign import for_logs
+from lime_cli.models.settings import one_thread
 from lime_cli.output.text import duration, paragraph, table
 from lime_cli.spec.plan import RunPlan
 from lime_cli.spec.writer import Entry, to_yaml
@@ -63,11 +61,11 @@ class Preview:
 
 
 def preview(plan: RunPlan) -> Preview:
-    explainer, queries = open_run(plan)
+    explainer, queries = Explainer.for_run(plan)
     settings, cores = explainer.settings(), core_count(explainer)
     tables = {INPUTS.title: settings[INPUTS.name]} if INPUTS.name in settings else {}
     chunks = []
-    with explainer.one_thread():
+    with one_thread():
         if first := next(queries.chunks(_TIMED_QUERIES), None) if queries else None:
             tried, seconds_per_row = _trial(explainer, first)
             scores = next(frame for frame in tried.values() if "ModelPrediction" in frame)
@@ -78,7 +76,7 @@ def preview(plan: RunPlan) -> Preview:
     facts = {
         "model": explainer.context.model.description,
         "targets": list(explainer.context.targets),
-        "scoring": explainer.prepare(),
+        "scoring": explainer.scoring,
         "queries": explainer.query_count,
         "rowsToScore": explainer.rows_to_score,
         "cores": cores,
@@ -116,8 +114,7 @@ def _without_empty(value: Any) -> Any:
 def _trial(explainer: Explainer, first: Queries) -> tuple[dict[str, pd.DataFrame], float]:
     """Tables of the first queries, and the time that a scored row takes, all work included."""
     tables, seconds = _timed(explainer, first, _TRIAL_QUERIES)
-    if len(rejected := tables[REJECTED.name]) == explainer.query_count:
-        raise NothingExplained("every row is rejected", for_logs(rejected["Cause"].iloc[0]))
+    refuse_if_all_rejected(tables[REJECTED.name], explainer.query_count)
     # The first call has paid for setting up, which a long run pays only once.
     count = min(len(first), max(1, int(_TIMED_SECONDS * _TRIAL_QUERIES / seconds)))
     return tables, _timed(explainer, first, count)[1] / (count * max(explainer.rows_per_query, 1))
@@ -130,9 +127,9 @@ def _timed(explainer: Explainer, queries: Queries, count: int) -> tuple[dict[str
 
 
 def _seconds_to_score_a_row(explainer: Explainer) -> float:
-    if explainer.trial is None:
+    if explainer.example is None:
         return 0.0
-    rows = typical_rows(explainer.context, explainer.trial)
+    rows = typical_rows(explainer.context, explainer.example)
     explainer.context.predict(rows)
     start = time.perf_counter()
     explainer.context.predict(rows)

@@ -29,9 +29,8 @@ def stop_if_nothing_works(explainer: Explainer, queries: QueryFile, tally: Tally
             return
         for probe in _probes(explainer, queries, size):
             tried += len(probe)
-            with explainer.one_thread():
-                if len(explainer.process(probe)[REJECTED.name]) < len(probe):
-                    return
+            if len(explainer.process(probe)[REJECTED.name]) < len(probe):
+                return
     what = f"all {tried:,} rows tried from all over the file fail" if tried else "every row is rejected"
     raise NothingExplained(what, for_logs(tally.first_rejected[0][1]))
 

@@ -55,8 +55,7 @@ def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_change
     )
     if row is None:
         raise DataError(f"the data no longer has the query {query}; name the original with --set data.path")
-    with explainer.one_thread():
-        tables = explainer.process(row)
+    tables = explainer.process(row)
     floor = _FLOOR * np.abs(tables[run.scores_table]["ModelPrediction"].to_numpy()).max(initial=0)
     left_out = changed_columns(run, query, explainer, tables)
     differences = [

@@ -12,8 +12,8 @@ from os import PathLike, fspath
 
 from lime_cli.analyses.background import typical_rows
 from lime_cli.analyses.base import Survey
-from lime_cli.analyses.portfolio.gates import verdicts_entry
 from lime_cli.analyses.portfolio.tally import Tally
+from lime_cli.analyses.verdicts import verdicts_entry
 from lime_cli.data.queries import QueryFile
 from lime_cli.errors import DataError, ModelError, NothingExplained, import_extra
 from lime_cli.execution.checkpoints import Checkpoints
@@ -24,12 +24,12 @@ from lime_cli.execution.scheduler import Scheduler
 from lime_cli.execution.tasks import Outcome, Worker, survey_tasks, surveys_of, task_count, tasks_of
 from lime_cli.explainer.explainer import Explainer, Tables
 from lime_cli.explainer.result import Conclusion, Result
+from lime_cli.models.settings import one_thread
 from lime_cli.output.delivery import Delivery, check_output
 from lime_cli.output.files import Encoded, TableFiles
 from lime_cli.output.folder import FinishedRun, Record
 from lime_cli.output.publication import OutputFolder, writing
 from lime_cli.output.record import data_hashes, image_hashes, provenance, split_spec
-from lime_cli.spec import limits
 from lime_cli.spec.base import InMemory
 from lime_cli.spec.plan import RunPlan, make_plan
 from lime_cli.spec.reader import SpecLike
@@ -71,20 +71,6 @@ def execute(
         return running.complete(scheduler, most_kept)
 
 
-def open_run(plan: RunPlan) -> tuple[Explainer, QueryFile | None]:
-    explainer, queries = Explainer.for_run(plan)
-    if plan.spec.diagnostics.samples:
-        rows = (
-            plan.spec.sample_size if plan.spec.sampling != "reference" else len(explainer.profile.reference)
-        )
-        if explainer.query_count * len(explainer.targets) * rows > limits.SAMPLED_ROWS:
-            message = f"diagnostics.samples may write at most {limits.SAMPLED_ROWS:,} rows"
-            raise plan.refuse(
-                "diagnostics.samples", f"{message}; pick a few queries with data.rows or data.where"
-            )
-    return explainer, queries
-
-
 class _Run(ExitStack):
     """Holds the output folder and its files, and lets go of them however it ends."""
 
@@ -105,18 +91,15 @@ class _Run(ExitStack):
             self.enter_context(writing(path))
             self._folder = self.enter_context(OutputFolder(path, self._note))
         delivery, hashes = Delivery(self._plan, self._folder, self._note), data_hashes(self._plan)
-        explainer, queries = open_run(self._plan)
-        reason = explainer.prepare()["reason"]
-        for note in (
-            *explainer.notes,
-            *[reason] * ("pip install" in reason),
-        ):  # only what the user can act on
+        explainer, queries = Explainer.for_run(self._plan)
+        for note in explainer.notes:
             self._note(note)
-        record, opening = provenance(explainer, hashes | image_hashes(explainer, queries)), self._seconds()
+        record = provenance(explainer, hashes | image_hashes(explainer, queries))
+        opening = self._seconds()
 
         keeps_queries = most_kept is None or explainer.query_count <= most_kept
         worker = Worker(explainer, self._plan.spec.output.formats, keeps_queries)
-        with explainer.one_thread():
+        with one_thread():
             tally = explainer.portfolio.tally(explainer.query_count)
         tables = _Collection(worker, delivery.files and self.enter_context(delivery.files))
         by_query = (*explainer.query_tables, *tally.chunk_tables)
@@ -201,8 +184,8 @@ class _Run(ExitStack):
 def _behaviour(explainer: Explainer) -> list[float]:
     """Some of the model's predictions. They change with a file or a package that it loads for itself."""
     context = explainer.context
-    for rows in [typical_rows(context, explainer.trial), explainer.trial] if explainer.trial else ():
-        with suppress(ModelError, DataError), explainer.one_thread():
+    for rows in [typical_rows(context, explainer.example), explainer.example] if explainer.example else ():
+        with suppress(ModelError, DataError), one_thread():
             return list(context.predict(rows).ravel().tolist())
     return []
 

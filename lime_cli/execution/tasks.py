@@ -14,6 +14,7 @@ from lime_cli.analyses.base import Survey
 from lime_cli.analyses.portfolio.digest import Digest
 from lime_cli.data.queries import Queries, QueryFile
 from lime_cli.explainer.explainer import Explainer
+from lime_cli.models.settings import one_thread
 from lime_cli.output.files import Encoded
 from lime_cli.tables import TABLES
 
@@ -74,7 +75,7 @@ class Worker:
 
     def __call__(self, task: Task) -> Outcome:
         explainer, digest = self.explainer, None
-        with explainer.one_thread():
+        with one_thread():
             if task.queries is None:
                 analysis, part = explainer.model_analyses[task.part[0]], task.part[1]
                 if task.survey is None:

@@ -14,7 +14,7 @@ from lime_cli import flags
 from lime_cli.analyses.base import Analysis, Batch
 from lime_cli.analyses.context import Context
 from lime_cli.data.queries import Queries
-from lime_cli.errors import DataError, ModelError, listing
+from lime_cli.errors import DataError, ModelError, NothingExplained, listing
 from lime_cli.explainer.admission import admit
 from lime_cli.models.foreign import for_logs
 from lime_cli.tables import FLAG_SEPARATOR, REJECTED, TABLES, Piece
@@ -41,6 +41,11 @@ def explain_chunk(
         **tables,
         REJECTED.name: REJECTED.of((id_, rejected[id_]) for id_ in queries.ids if id_ in rejected),
     }
+
+
+def refuse_if_all_rejected(rejected: pd.DataFrame, queries: int) -> None:
+    if 0 < len(rejected) == queries:
+        raise NothingExplained("every row is rejected", for_logs(rejected["Cause"].iloc[0]))
 
 
 def _scored(context: Context, batch: Batch, rejected: dict[str, str]) -> Batch:

@@ -182,7 +182,10 @@ class Sources:
                 f"({listing(known, 5)}); code the column as it was coded in training"
             )
         if (share := len(foreign) / len(column)) >= _NOTABLE_SHARE:
-            self.notes.append(f"{share:.0%} of the reference rows have a {column.name} new to the model.")
+            self.notes.append(
+                f"{share:.0%} of the reference rows have a {column.name} new to the model. "
+                "Check its spelling there, or leave them out with referenceData.where."
+            )
         return frozenset(foreign)
 
     def _collapse(self, name: str, group: InputGroup, frame: pd.DataFrame) -> Dummies:

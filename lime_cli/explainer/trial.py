@@ -110,12 +110,15 @@ def _column_notes(names: Names) -> Iterator[str]:
             yield "The model does not name its columns, so it gets them all; list them in model.columns."
         return
     if (model.width or 0) > 1 and not (model.columns or names.plan.spec.model.columns):
-        yield f"The model has no column names, so it gets the inputs in this order: {listing(names.inputs)}."
+        yield (
+            f"The model has no column names, so it gets the inputs in this order: {listing(names.inputs)}. "
+            "If that is the order of its training, confirm it in model.columns."
+        )
     used = {ours for theirs, ours in names.arguments.items() if theirs not in model.unused} | {
         *names.operands
     }
     if idle := [name for name in names.inputs if name not in used]:
-        yield f"The model does not take {listing(idle)}, which therefore can have no effect."
+        yield f"The model does not take {listing(idle)}, which can have no effect; remove it from input."
 
 
 def _readings(names: Names) -> Iterator[Sources]:

@@ -14,7 +14,10 @@ from lime_cli.models.outages import Availability
 from lime_cli.rows import Floats, Rows
 
 UNSEEN_LEVEL = "a level that no model was trained on"
-VOTES_ONLY = "The model gives only a class, so the score is 1 where it predicts the target and 0 elsewhere."
+VOTES_ONLY = (
+    "The model gives only a class, so the score is 1 where it predicts the target and 0 elsewhere. "
+    "For a finer explanation, use a model that gives probabilities."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,8 @@ class Model:
     usual_output: int | None = None
     # Its outputs are -1 for how unusual a row is, and 1 for how usual.
     is_outlier_detector: bool = False
+    # A classifier without probabilities, whose scores are on a scale of its own.
+    is_decision_function: bool = False
     notes: tuple[str, ...] = ()
     # A sentence naming both releases if another one saved it: a note, and the likely cause of any failure.
     mismatch: str = ""
@@ -99,8 +104,7 @@ class Model:
         return replace(self, predict=predict, outputs=labels, is_classifier=False)
 
     def as_decision_function(self) -> Model:
-        note = "The model gives no probabilities, so its decision function is explained, on its own scale."
-        return replace(self, is_classifier=False, notes=(*self.notes, note))
+        return replace(self, is_classifier=False, is_decision_function=True)
 
     def as_outlier_detector(self) -> Model:
         """The detector whose one score, as in scikit-learn, is higher for a more usual row."""

@@ -34,7 +34,10 @@ def adapt_xgboost(booster: Any) -> Model:
     width = None if names else booster.num_features()
     model = Model("XGBoost Booster", predict, booster, columns=names, width=width, is_classifier=False)
     if booster.attr("best_iteration") not in (None, str(booster.num_boosted_rounds() - 1)):
-        note = "The Booster is scored with all its trees, as by its own predict, not to its best iteration."
+        note = (
+            "The Booster is scored with all its trees, as by its own predict. "
+            "If production stops at the best iteration, save booster[: booster.best_iteration + 1]."
+        )
         model = replace(model, notes=(note,))
     if objective.startswith("multi:"):
         return _numbered_classes(model, int(sizes["num_class"]))

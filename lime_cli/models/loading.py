@@ -21,7 +21,7 @@ from lime_cli.models.foreign import foreign_code
 from lime_cli.models.formats import XGBOOST_STARTS, open_file
 from lime_cli.models.mlflow_folders import MANIFEST, MlflowFolder
 from lime_cli.models.outages import Availability
-from lime_cli.models.settings import libraries, private_copy, runs_own_code, settle
+from lime_cli.models.settings import libraries, one_thread, private_copy, runs_own_code, settle
 from lime_cli.models.user_code import UserCode
 from lime_cli.models.versions import mismatch
 from lime_cli.spec.base import InMemory
@@ -52,7 +52,7 @@ class StoredModel:
         folder = self.saved if isinstance(self.saved, MlflowFolder) else None
         content = self.saved.content if isinstance(self.saved, MlflowFolder) else self.saved or b""
         differs = mismatch(content) if content else ""
-        with _LOADING:
+        with _LOADING, one_thread():
             code = UserCode.joined(folder.modules() if folder else {}, self.code)
             with code.without_namesakes() if code else nullcontext():
                 loaded = self._open(self._run(code), differs)

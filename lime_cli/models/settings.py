@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
-from functools import partial
+from contextlib import AbstractContextManager
+from functools import lru_cache, partial
 from typing import Any
 
 import cloudpickle
+from threadpoolctl import ThreadpoolController
 
 from lime_cli.errors import ModelError
 from lime_cli.models.foreign import foreign_code
@@ -14,6 +17,18 @@ from lime_cli.models.foreign import foreign_code
 _LIBRARIES = {"sklearn", "xgboost", "lightgbm", "catboost"}
 _HELPERS = {"builtins", "numpy", "pandas", "scipy"}
 _SETTINGS = {"n_jobs": 1, "verbose": 0}  # none that could change a prediction
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """One thread for each numerical library, because the digits of a sum depend on how threads share it."""
+    limits: AbstractContextManager[object] = _thread_pools(len(sys.modules)).limit(limits=1)
+    return limits
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Searching for them takes milliseconds, so it is repeated only after more modules have been imported."""
+    return ThreadpoolController()
 
 
 def libraries(value: object) -> set[str]:

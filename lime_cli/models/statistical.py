@@ -17,6 +17,10 @@ _TERM = re.compile(
     r"""(?P<factor>\bC\(\s*)?(?:Q\(\s*(["'])(?P<quoted>.*?)\2\s*\)|`(?P<ticked>.*?)`|(["']).*?\5"""
     r"|(?<![\w.])(?P<name>\w+)\b(?!\s*(?:\(|=[^=])))"
 )
+_WITHOUT_OFFSET = (
+    "The model is scored with an offset of 0 and an exposure of 1. "
+    "To use each row's own, pass them to predict in a function (model.code and model.function)."
+)
 
 
 def adapt_statsmodels(results: Any) -> Model:
@@ -30,7 +34,7 @@ def adapt_statsmodels(results: Any) -> Model:
     model = Model(f"statsmodels {type(fitted).__name__}", results.predict, results, is_classifier=False)
     model = _from_formula(model, fitted) if hasattr(fitted, "formula") else _from_matrix(model, fitted)
     if any(getattr(fitted, name, None) is not None for name in ("offset", "exposure")):
-        model = replace(model, notes=("The model is scored with an offset of 0 and an exposure of 1.",))
+        model = replace(model, notes=(_WITHOUT_OFFSET,))
     return _with_classes(model, fitted)
 
 

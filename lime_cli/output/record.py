@@ -68,5 +68,5 @@ def provenance(explainer: Explainer, hashes: dict[str, str]) -> Record:
         "model": explainer.context.model.description,
         "kind": explainer.plan.spec.kind,
         "targets": {label: outputs.get(place, label) for place, label in explainer.targets.items()},
-        "scoring": explainer.prepare(),
+        "scoring": explainer.scoring,
     }

@@ -42,7 +42,8 @@ def propose_spec(files: Mapping[str, Any], overrides: Sequence[str] = ()) -> str
     try:
         proposal = _Proposal(plan)
         entries = _with_stated(proposal.entries(), plan.resolved())
-        Explainer.for_run(make_plan({entry.key: entry.value for entry in entries if entry.active}))
+        proposed = {entry.key: entry.value for entry in entries if entry.active}
+        Explainer.for_run(make_plan(proposed, ["model.fastPath=false"]))  # nothing is explained here
     except DataError as error:
         if "`" not in str(error):  # it names no key
             raise

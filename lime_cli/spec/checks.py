@@ -202,9 +202,3 @@ def _decision(spec: Spec) -> Faults:
         yield "whatIf.goal", "give either below or above, as in {below: 0.2}, or add decision"
     if reasons.baseline == "cutoff" or getattr(reasons.baseline, "cutoff", 0) is None:
         yield "reasons.baseline", "give the cutoff, as in {cutoff: 0.2}, or add decision"
-
-
-@_reads("model")
-def _model(spec: Spec) -> Faults:
-    if spec.model.path is None and spec.model.function is None:
-        yield "model", "model needs a path, or code and function"

@@ -65,7 +65,7 @@ def test_the_decision_is_a_probability_on_any_scale_and_other_keys_follow_it():
     assert result["reason_gaps"]["Baseline"][0] == pytest.approx(logit(0.3), abs=0.05)
     assert result["suggestions"][["Side", "Goal"]].iloc[0].tolist() == ["below", pytest.approx(logit(0.3))]
     stated = explain(risk, PEOPLE, PEOPLE[:1], scale="logOdds", reasons={"baseline": {"cutoff": 0.3}})
-    assert "0.3 is a probability of 0.574" in stated.notes[-1]
+    assert "0.3 is a probability of 0.574. For a probability of 0.3, write -0.8473" in stated.notes[-1]
 
 
 def test_a_group_is_worded_by_the_member_that_drives_it():

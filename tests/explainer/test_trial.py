@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from sklearn.svm import LinearSVC
 
 from lime_cli.errors import ModelError
 from tests.explainer.support import assert_scores, explain
@@ -55,3 +56,10 @@ def test_each_warning_of_the_model_is_one_note_without_values():
     assert [note for note in notes if "warns" in note] == [
         "The model warns: UserWarning: ratio <value> is stale"
     ]
+
+
+def test_a_decision_function_is_named_in_the_information_and_needs_no_note():
+    machine = LinearSVC(dual=False).fit(NUMERIC, NUMERIC["ratio"] > 0.5)
+    result = explain(machine, NUMERIC[:1], NUMERIC, predictedTarget="True")
+    assert dict(result["explainer_information"].to_numpy())["Scale"] == "Decision Function"
+    assert result.notes == []

@@ -113,11 +113,8 @@ def test_a_classifier_without_probabilities_says_what_is_explained():
     answers = [(machine, -machine.decision_function(NUMERIC)), (voting, voting.predict(NUMERIC) == "bad")]
     for estimator, expected in answers:
         model = load(estimator)
-        assert (choose_targets(model, ["bad"]), model.is_classifier, len(model.notes)) == (
-            [(0, "bad")],
-            False,
-            1,
-        )
+        assert (choose_targets(model, ["bad"]), model.is_classifier) == ([(0, "bad")], False)
+        assert (model.is_decision_function, len(model.notes)) == (estimator is machine, estimator is voting)
         np.testing.assert_allclose(score(model, NUMERIC)[:, 0], expected)
 
 

@@ -191,3 +191,13 @@ def test_the_file_has_the_format_of_its_name_and_replaces_only_a_comparison(
 def test_another_format_is_refused(may, tmp_path):
     ran = invoke("compare", may, may, "--out", tmp_path / "moves.xlsx")
     assert ran.exit_code == 2 and ".parquet" in ran.stderr and not any(tmp_path.iterdir())
+
+
+def test_two_ordinary_months_need_no_note_and_gates_are_listed_as_in_a_run(run, may):
+    june = run(JUNE, **DECIDING)
+    ran = invoke("compare", may, june)
+    assert ran.stderr == "" and "These files differ between the runs: data." in ran.stdout
+    gates = compared(may, june, "--max-psi", 0, code=1)["gates"]
+    of_a_run = FinishedRun(may).record["gates"]
+    assert gates.keys() == of_a_run.keys() and gates["verdicts"][0].keys() == of_a_run["verdicts"][0].keys()
+    assert (gates["passed"], gates["verdicts"][0]["gate"]) == (False, "--max-psi")

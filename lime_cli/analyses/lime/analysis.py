@@ -57,11 +57,7 @@ class Lime(Analysis):
             **self.sampler.information(),
             "Minimum Effects": spec.min_effects,
             "Maximum Effects": spec.max_effects,
-            "Scale": "Log Odds"
-            if spec.scale == "logOdds"
-            else "Probability"
-            if self.context.is_probability
-            else None,
+            "Scale": _scale(self.context),
         }
         names = [name for name in dict.fromkeys((*_FIRST_ROWS, *rows)) if rows.get(name) is not None]
         columns = np.array([(name, str(rows[name])) for name in names], dtype=object).T
@@ -94,6 +90,14 @@ class Lime(Analysis):
             "Baseline": contributions.baseline,
         }
         return pieces
+
+
+def _scale(context: Context) -> str | None:
+    if context.is_log_odds:
+        return "Log Odds"
+    if context.model.is_decision_function:
+        return "Decision Function"
+    return "Probability" if context.is_probability else None
 
 
 def _estimates(fitter: Fitter, estimates: Estimates, contributions: Contributions) -> Piece:

@@ -10,6 +10,8 @@ from lime_cli.analyses.lime.fit.terms import Estimates
 from lime_cli.analyses.lime.fitter import Fitter
 from lime_cli.data.inputs import Interval
 from lime_cli.rows import Bools
+from lime_cli.spec import limits
+from lime_cli.spec.plan import RunPlan
 from lime_cli.tables import OUT_OF_RANGE, SAMPLES, Piece, joined
 
 
@@ -40,6 +42,18 @@ def kernel_sweep(fitter: Fitter, widths: Sequence[float]) -> tuple[Piece, Bools]
     table = {**joined(pieces), "SignChanges": np.tile(changes[cases, places], len(widths))}
     in_query_order = np.tile(cases, len(widths)).argsort(kind="stable")
     return {name: values[in_query_order] for name, values in table.items()}, changes
+
+
+def check_samples(plan: RunPlan, cases: int, reference_rows: int) -> None:
+    """Refuse a run that would write too many generated rows."""
+    spec = plan.spec
+    rows = reference_rows if spec.sampling == "reference" else spec.sample_size
+    if spec.diagnostics.samples and cases * rows > limits.SAMPLED_ROWS:
+        raise plan.refuse(
+            "diagnostics.samples",
+            f"diagnostics.samples may write at most {limits.SAMPLED_ROWS:,} rows; "
+            "pick a few queries with data.rows or data.where",
+        )
 
 
 def generated_rows(fitter: Fitter, width: float | None) -> dict[str, Piece]:

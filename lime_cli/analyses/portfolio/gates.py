@@ -37,15 +37,6 @@ def measures(fidelity: pd.DataFrame) -> dict[str, Floats]:
     }
 
 
-def verdicts_entry(verdicts: Sequence[Verdict]) -> dict[str, Any]:
-    """Without the ids of the worst queries, which may identify people."""
-    fields = ("gate", "limit", "passed", "failing", "total", "finding")
-    return {
-        "passed": all(verdict.passed for verdict in verdicts),
-        "verdicts": [{name: getattr(verdict, name) for name in fields} for verdict in verdicts],
-    }
-
-
 def headline(record: Mapping[str, Any]) -> str:
     """The verdict on a run in a few words. The gates that every run has say nothing of its quality."""
     if not record["gates"]["passed"]:

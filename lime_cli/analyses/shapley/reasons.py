@@ -22,8 +22,6 @@ class ReasonFinder(Analysis):
     """With a decision, only the adverse queries get reasons, and each of them a notice."""
 
     def __init__(self, context: Context, options: Reasons) -> None:
-        if context.spec.decision:
-            cutoff_score(context, None, "decision")  # refuses one that is no probability
         baseline = Cutoff() if options.baseline == "cutoff" else options.baseline
         if isinstance(baseline, Cutoff):
             baseline = baseline.model_copy(

@@ -23,6 +23,7 @@ from lime_cli.rows import Floats, Rows
 _ROWS_FOR_TREES = 60_000
 _ROWS_FOR_NETWORK = 500_000
 _USUAL_FEATURES = 100  # with more, the library is slower by the row, and compiled trees pay sooner
+NEEDS_FAST_EXTRA = "compiled scoring needs the 'fast' extra (pip install '.[fast]')"
 _NETWORKS = ("sklearn.MLPClassifier", "sklearn.MLPRegressor")
 
 
@@ -157,4 +158,4 @@ class Builder:
         try:
             import numba  # noqa: F401
         except ImportError as error:
-            raise Unsupported("compiled scoring needs the 'fast' extra (pip install '.[fast]')") from error
+            raise Unsupported(NEEDS_FAST_EXTRA) from error

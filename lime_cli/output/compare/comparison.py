@@ -13,7 +13,7 @@ from lime_cli.data.census import FEWEST_ROWS
 from lime_cli.output.compare import queries, wholes
 from lime_cli.output.compare.sides import Sides
 from lime_cli.output.folder import FinishedRun
-from lime_cli.output.layout import headed
+from lime_cli.output.layout import bullets, headed
 from lime_cli.output.measures import MEASURES
 from lime_cli.output.text import number
 from lime_cli.tables import COMPARISON
@@ -45,7 +45,7 @@ class Comparison:
     def __init__(self, first: FinishedRun, second: FinishedRun) -> None:
         self.runs = first, second
         self._sides = sides = Sides(first, second)
-        self.notes = list(sides.notes())
+        self.notes, self.circumstances = list(sides.notes()), list(sides.circumstances())
         self._changes = queries.ContributionChanges(sides) if sides.has_one_method else None
         self.queries = pd.DataFrame(
             queries.scores(sides)
@@ -180,7 +180,7 @@ class Comparison:
         if len(self.queries):
             facts["Largest absolute prediction change"] = self.queries["PredictionChange"].abs().max()
         rows = pd.DataFrame({"Measure": list(facts), "Value": [number(value) for value in facts.values()]})
-        parts = [headed(COMPARISON.title, rows)]
+        parts = ["\n\n".join(filter(None, [headed(COMPARISON.title, rows), bullets(self.circumstances)]))]
         if not (any(self.values.values()) or self.counts["onlyInA"] or self.counts["onlyInB"]):
             return (
                 f"{parts[0]}\n\nThe predictions{' and the contributions' * bool(self._changes)} are the same."
@@ -196,6 +196,7 @@ class Comparison:
         return {
             "format": FORMAT,
             "notes": self.notes,
+            "circumstances": self.circumstances,
             "counts": self.counts,
             "measures": self.values,
             **tables,

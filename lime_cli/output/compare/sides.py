@@ -17,6 +17,7 @@ from lime_cli.spec.effects import Decision, Reasons
 from lime_cli.tables import ESTIMATES, REASON_EFFECTS, REASON_GAPS, REASONS, TABLES, Table
 
 _KEYS = ["QueryID", "Target"]
+_NO_SETTINGS = {"data", "referenceData", "model", "output", "gates", "nThreads", "by"}
 
 
 class Side:
@@ -130,44 +131,38 @@ class Sides:
         self.has_one_method &= first.has(ESTIMATES.name) or self.has_one_reasoning
         self.most_reasons = min(side.reason_options.count for side in self.both)
 
-    def notes(self) -> Iterator[str]:
+    def circumstances(self) -> Iterator[str]:
+        """What differs between the runs, and so may account for a change."""
         a, b = self.both
-        yield from self._method_notes()
         hashes = a.record["hashes"], b.record["hashes"]
-        for side in self.both:
-            if failed := [v["gate"] for v in side.record["gates"]["verdicts"] if not v["passed"]]:
-                yield f"The run in {side.run.dir} failed {listing(failed)}."
         if changed := [name for name in hashes[0] | hashes[1] if hashes[0].get(name) != hashes[1].get(name)]:
             yield f"These files differ between the runs: {listing(changed)}."
-        keys = (a.spec | b.spec).keys() - {
-            "data",
-            "referenceData",
-            "model",
-            "output",
-            "gates",
-            "nThreads",
-            "by",
-        }
+        keys = (a.spec | b.spec).keys() - _NO_SETTINGS
         specs = [{"exponentialKernel": "auto", "surrogate": True} | side.spec for side in self.both]
         if settings := sorted(key for key in keys if specs[0].get(key) != specs[1].get(key)):
             yield f"These settings differ between the runs: {listing(settings)}."
         if len(stating := [side for side in self.both if side.spec.get("decision")]) == 1:
-            yield f"Both runs are judged by the decision of {stating[0].run.dir}."
+            yield f"Both runs are judged by the decision of run {'A' if stating[0] is a else 'B'}."
         if self.why_unmatched:
             yield f"The runs are compared only as wholes, because {self.why_unmatched}."
 
-    def _method_notes(self) -> Iterator[str]:
+    def notes(self) -> Iterator[str]:
+        """What stands in the way of a fair comparison."""
         a, b = self.both
         if a.method and b.method and a.method != b.method:
             yield (
                 f"The method differs: a contribution is the {a.method} in {a.run.dir}, and the {b.method} in "
                 f"{b.run.dir}. Contributions are not compared. To compare them, run the earlier spec again."
             )
-        elif lacking := [side.run.dir for side in self.both if not side.method]:
-            yield f"Contributions are not compared, because of surrogate: false in {listing(lacking)}."
+        elif bool(a.method) != bool(b.method):
+            lacking = b.run.dir if a.method else a.run.dir
+            yield f"Contributions are not compared, because of surrogate: false in {lacking}."
         if a.reason_method and b.reason_method and not self.has_one_reasoning:
             causes = [key for key, value in a.reason_method.items() if value != b.reason_method[key]]
             yield f"The method of the reasons differs by {listing(causes)}, so they are not compared."
+        for side in self.both:
+            if failed := [v["gate"] for v in side.record["gates"]["verdicts"] if not v["passed"]]:
+                yield f"The run in {side.run.dir} failed {listing(failed)}. Check it before you rely on this."
 
 
 def _check_alike(a: Side, b: Side) -> None:
@@ -177,7 +172,7 @@ def _check_alike(a: Side, b: Side) -> None:
     if set(a.targets.values()).isdisjoint(b.targets.values()):
         raise DataError(
             f"the runs explain different targets ({listing(a.targets)} and {listing(b.targets)}); "
-            "give both the same"
+            "compare runs of the same class, or of the same score"
         )
 
 

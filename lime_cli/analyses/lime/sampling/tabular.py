@@ -81,7 +81,8 @@ class TabularSampler(Sampler):
 
     def information(self) -> dict[str, str]:
         spec, inputs = self.context.spec, [variable.input for variable in self.intervals]
-        bounded = [item.name for item in inputs if np.isfinite([item.min, item.max]).any()]
+        groups = self.context.profile.groups
+        bounded = [item.name for item in inputs if {groups[item.name].min, groups[item.name].max} != {None}]
         whole = [item.name for item in inputs if item.integer]
         return {
             "Data Generation Method": "Query Centered",
