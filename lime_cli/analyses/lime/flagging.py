@@ -9,13 +9,12 @@ from lime_cli.analyses.lime.contributions import Contributions
 from lime_cli.analyses.lime.fit.surrogate import Surrogates
 from lime_cli.analyses.lime.fitter import Fitter
 from lime_cli.analyses.predictions import query_flags
+from lime_cli.analyses.shapley.ranking import material_error
 from lime_cli.rows import Bools, Floats, Objects
 from lime_cli.tables import FLAG_SEPARATOR
 
 _POOR_R_SQUARE = 0.5
 _CLEAR = 3  # standard errors
-# An error matters if it exceeds this share of the standard deviation of the model's scores.
-_MATERIAL = 0.25
 
 
 def flag_cells(
@@ -23,7 +22,7 @@ def flag_cells(
 ) -> Objects:
     """Each case's flags. `sign_changes` marks the terms whose sign a kernel sweep found to vary."""
     terms = fitter.terms
-    material = _MATERIAL * contributions.score_spread + 1e-9 * np.abs(fitter.predictions)
+    material = material_error(contributions.score_spread, fitter.predictions)
     tests = {
         flags.POOR_FIT: _fits_poorly(fitter, fitted, material),
         flags.FAR: fitter.gaps(fitted) > material,
@@ -36,8 +35,8 @@ def flag_cells(
     for flag, holds in tests.items():
         for case in np.flatnonzero(holds).tolist():
             found[case] += (flag.name,)
-    for case in np.flatnonzero(_has_close_leaders(contributions, material)).tolist():
-        found[case] += flags.CLOSE.about(terms.input_names(case, terms.inputs[contributions.leaders[case]]))
+    for case in np.flatnonzero(contributions.lead.is_close(material)).tolist():
+        found[case] += flags.CLOSE.about(terms.input_names(case, contributions.lead.places[case]))
     if sign_changes is not None:
         for case, changes in enumerate(terms.by_input(np.logical_or, sign_changes)):
             found[case] += flags.SIGN.about(terms.input_names(case, np.flatnonzero(changes)))
@@ -57,10 +56,3 @@ def _fits_poorly(fitter: Fitter, fitted: Surrogates, material: Floats) -> Bools:
         has_clear_slope = (np.abs(fitted.coefficients[:, 1:]) > _CLEAR * errors).any(axis=1)
         is_poor &= (fitted.rmse > material) | ~has_clear_slope
     return np.asarray(is_poor)
-
-
-def _has_close_leaders(contributions: Contributions, material: Floats) -> Bools:
-    """Whether another seed could swap the two leading inputs, through noise large enough to matter."""
-    first, second = np.abs(np.take_along_axis(contributions.values, contributions.leaders, axis=1)).T
-    margin = 2 * contributions.lead_error
-    return np.asarray((second > 0) & (first - second <= margin) & (margin > material))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,36 @@ _SIGNIFICANT = 3
 # Effects within this share of each other are a near tie, however well they are known.
 _NEAR = 0.02
 _ROUNDING = 1e-12
+# An error matters if it exceeds this share of the standard deviation of the model's scores.
+_MATERIAL = 0.25
+
+
+def material_error(score_spread: Floats, scores: Floats) -> Floats:
+    return np.asarray(_MATERIAL * score_spread + 1e-9 * np.abs(scores))
+
+
+def two_largest(values: Floats) -> Ints:
+    """Their places along the last axis. Of a single value, its place twice."""
+    order = np.argsort(-np.abs(values), axis=-1, kind="stable")
+    return order[..., [0, min(1, order.shape[-1] - 1)]]
+
+
+class Lead(NamedTuple):
+    """The two largest effects, which lie along the last axis."""
+
+    places: Ints
+    sizes: Floats
+    error: Floats  # the standard error of the difference of their sizes
+
+    def is_close(self, material: Floats) -> Bools:
+        """Whether another seed could swap them, through noise large enough to matter."""
+        first, second, margin = self.sizes[..., 0], self.sizes[..., 1], 2 * self.error
+        return np.asarray((second > 0) & (first - second <= margin) & (margin > material))
+
+
+def _earliest(order: Ints, count: int) -> Ints:
+    """For each query, the players that come earliest in the order of any of the targets."""
+    return np.argsort(np.argsort(order).min(axis=1), kind="stable")[:, :count]
 
 
 def shared_by_size(amounts: Floats, values: Floats) -> Floats:
@@ -31,6 +62,18 @@ class Effects:
     @property
     def errors(self) -> Floats:
         return np.asarray(np.sqrt(np.diagonal(self.covariance, axis1=2, axis2=3).clip(min=0)))
+
+    def lead(self) -> Lead:
+        pair = two_largest(self.values)
+        values = np.take_along_axis(self.values, pair, axis=2)
+        queries, targets = np.indices(pair.shape[:2])[..., None, None]
+        covariance = self.covariance[queries, targets, pair[..., None], pair[..., None, :]]
+        signs = np.sign(values) * [1, -1]
+        variance = (covariance * signs[..., None] * signs[..., None, :]).sum(axis=(2, 3))
+        return Lead(pair, np.abs(values), np.sqrt(variance.clip(min=0)))
+
+    def largest(self, count: int) -> Ints:
+        return _earliest(np.argsort(-np.abs(self.values), axis=2, kind="stable"), count)
 
     def adding_up_to(self, gaps: Floats) -> Effects:
         """Where the true total is known, and not NaN, its error goes to the effects that it goes with."""
@@ -107,8 +150,7 @@ class Ranking:
         return np.asarray((self.ranks == 1) | (self.ranks == self._count))
 
     def leaders(self, count: int) -> Ints:
-        """For each query, the players that come earliest for any of the targets."""
-        return np.argsort(np.argsort(self.players).min(axis=1), kind="stable")[:, :count]
+        return _earliest(self.players, count)
 
     def doubts(self) -> tuple[Bools, Bools]:
         """For each query, whether more draws could settle its first reason, and which others it has."""

@@ -16,20 +16,12 @@ from lime_cli.analyses.context import Context, ExactShares
 from lime_cli.analyses.decisions import is_adverse
 from lime_cli.analyses.shapley.baseline import Baseline
 from lime_cli.analyses.shapley.orderings import Orderings
-from lime_cli.analyses.shapley.ranking import Effects, Ranking, shared_by_size
-from lime_cli.analyses.shapley.strata import AMPLE_DRAWS
+from lime_cli.analyses.shapley.ranking import Effects, material_error, shared_by_size
+from lime_cli.analyses.shapley.rounds import Round, Standing, one_round, plan_rounds
 from lime_cli.errors import DataError, LimeError, ModelError, listing
 from lime_cli.rows import Bools, Floats, Ints, Rows
 from lime_cli.spec.effects import Reasons
 
-# Without reasons there is one round, which scores a share of `sampleSize`: the larger one, where there are so
-# many players that the smaller buys too few draws.
-_SHARES_OF_SAMPLE, _FEWEST_DRAWS = (0.45, 0.73), 8
-# For reasons, the draws that a query has after each further round. The first is for all that get reasons; the
-# second for those whose list of reasons is in doubt; the third for those whose first reason still is.
-_ROUNDS = (256, 1024, 4096)
-# Among many players, the later rounds measure only a query's reasons and this many that come next.
-_RUNNERS_UP = 6
 # For reasons, a baseline of at most this many rows is scored again for a query whose held columns matter.
 _MOST_ROWS_FOR_EACH_QUERY = 10_000
 _CELLS_PER_BATCH = 4_000_000
@@ -59,31 +51,20 @@ class Shapley:
     def __init__(
         self, context: Context, players: Mapping[str, Sequence[str]], reasons: Reasons | None
     ) -> None:
-        self.context, self._names, self._players = context, list(players), list(players.values())
-        self._reasons, steps = reasons, 2 * max(len(players) - 1, 1)
-        least, most = (int(share * context.spec.sample_size) // max(steps, 4) for share in _SHARES_OF_SAMPLE)
-        plain = max(least, min(most, AMPLE_DRAWS), _FEWEST_DRAWS)
-        self._counts = [plain]
-        self._contenders = len(context.targets) * (reasons.count + _RUNNERS_UP) if reasons else 0
-        if reasons and reasons.orderings:
-            self._counts = [reasons.orderings]
-        elif reasons:
-            # Only a decision leaves queries without reasons, and they stop after the plain round.
-            totals = [plain] * bool(context.spec.decision and plain < _ROUNDS[0] * 0.8) + [*_ROUNDS]
-            self._counts = np.diff(totals, prepend=0).tolist()
-        self._rounds_for_all = len(self._counts) - (len(_ROUNDS) - 1) * (len(self._counts) > 1)
-        later = min(steps, 4 * self._contenders) * sum(self._counts[self._rounds_for_all :][:1])
-        self.rows_per_query = steps * sum(self._counts[: self._rounds_for_all]) + later
-        cells = len(context.targets) * len(players) * max(len(players), *self._counts)
-        self.batch_size = int(np.clip(_CELLS_PER_BATCH // cells, 1, 256))
-        self._note_rows_left_out()
-        if self._exact:
-            self.rows_per_query, self.batch_size = (
-                0,
-                max(1, _CELLS_PER_BATCH // len(context.targets) // len(players) ** 2),
-            )
-        self._rounds: dict[int, Orderings] = {}
+        self.context, self._reasons = context, reasons
+        self._names, self._players = list(players), list(players.values())
+        self._rounds = plan_rounds(context.spec, len(players), len(context.targets), reasons)
+        self._orderings: dict[Round, Orderings] = {}
         self._done: WeakKeyDictionary[Batch, Shares] = WeakKeyDictionary()
+        self._note_rows_left_out()
+        cells = len(context.targets) * len(players)
+        if self._exact:
+            self.rows_per_query = 0
+            self.batch_size = max(1, _CELLS_PER_BATCH // (cells * len(players)))
+        else:
+            self.rows_per_query = sum(each.usual_rows for each in self._rounds)
+            longest = max(len(players), *(each.draws for each in self._rounds))
+            self.batch_size = int(np.clip(_CELLS_PER_BATCH // (cells * longest), 1, 256))
 
     def _note_rows_left_out(self) -> None:
         with suppress(ModelError):  # the baseline will say why
@@ -97,8 +78,8 @@ class Shapley:
     def ungrouped(self) -> Shapley:
         """For each input alone, against the same baseline, and in one round."""
         assert self._reasons
-        options = self._reasons.model_copy(update={"orderings": self._reasons.orderings or _ROUNDS[0]})
-        return Shapley(self.context, {item.name: [item.name] for item in self.context.inputs}, options)
+        players = {item.name: [item.name] for item in self.context.inputs}
+        return Shapley(self.context, players, one_round(self._reasons))
 
     @cached_property
     def baseline(self) -> Baseline:
@@ -143,54 +124,33 @@ class Shapley:
         spreads = np.broadcast_to(spread, scores.shape)
         return Shares(self._names, effects, means, spreads, is_clipped, np.zeros(len(batch), int))
 
-    def _round(self, baseline: Baseline, turn: int) -> Orderings:
-        if turn not in self._rounds:
-            generator = self.context.generator(f"orderings {turn}")
-            self._rounds[turn] = Orderings(baseline, self._players, self._counts[turn], generator)
-        return self._rounds[turn]
-
     def _sample(self, batch: Batch, baseline: Baseline) -> Shares:
         """Round after round for the queries in doubt."""
-        scores, shape = batch.predictions, (*batch.predictions.shape, len(self._players))
-        totals, squares = np.zeros(shape), np.zeros((*shape, shape[2]))
-        counts, extremes = np.zeros((len(batch), 1, shape[2]), int), np.abs(scores)
-        queries, chosen = np.arange(len(batch)), None
-        gets_reasons = is_adverse(self.context.spec.decision, self.context.spec.scale, scores[:, 0])
-        for turn, count in enumerate(self._counts):
-            orderings, rows = self._round(baseline, turn), batch.rows.take(queries)
-            starts = self._starts(orderings, rows)
-            if turn == 0:
-                means, spreads = self._moments(orderings, rows, starts)
-            gaps = (scores[queries, None] - starts).swapaxes(1, 2)
-            values, covariance, met = orderings.estimate(rows, gaps, chosen)
-            extremes[queries] = np.maximum(extremes[queries], np.maximum(met, np.abs(starts).max(axis=1)))
-            totals[queries] += count * values
-            squares[queries] += count**2 * covariance
-            counts[queries[:, None], 0, np.arange(shape[2]) if chosen is None else chosen] += count
-            pooled = Effects(totals / counts, squares / (counts[..., None] * counts[..., None, :]))
-            effects = pooled.adding_up_to(scores - means).without_rounding(_ROUNDING * extremes)
-            if not self._reasons or turn + 1 == len(self._counts):
-                break
-            ranking = Ranking(effects, self._reasons)
-            first, any_other = ranking.doubts()
-            is_open = (
-                True
-                if turn + 1 < self._rounds_for_all
-                else first
-                if turn >= self._rounds_for_all
-                else any_other
-            )
-            if not len(queries := np.flatnonzero(is_open & gets_reasons)):
-                break
-            # A player alone takes two scores instead of one.
-            if turn + 1 >= self._rounds_for_all and 2 * self._contenders < shape[2] - 1:
-                chosen = ranking.leaders(self._contenders)[queries]
-        if baseline.scores is not None:
-            extremes = np.maximum(extremes, baseline.extremes)
+        spec, scores = self.context.spec, batch.predictions
+        gets_reasons = is_adverse(spec.decision, spec.scale, scores[:, 0]) & bool(self._reasons)
+        draws = _Draws(scores, len(self._players))
+        first, *later = self._rounds
+        starts = self._starts(self._drawn(first), batch.rows)
+        means, spreads = self._moments(self._drawn(first), batch.rows, starts)
+        draws.add(self._drawn(first), np.arange(len(batch)), batch.rows, starts)
+        effects = draws.effects(scores - means)
+        for each in later:
+            standing = Standing(effects, material_error(spreads, scores), self._reasons, gets_reasons)
+            if each.queries and len(queries := np.flatnonzero(each.queries(standing))):
+                orderings, rows = self._drawn(each), batch.rows.take(queries)
+                chosen = each.players(standing)[queries] if each.players else None
+                draws.add(orderings, queries, rows, self._starts(orderings, rows), chosen)
+                effects = draws.effects(scores - means)
+        extremes = np.maximum(draws.extremes, 0 if baseline.scores is None else baseline.extremes)
+        is_clipped = self.context.is_clipped(extremes)
         means = np.where(np.isnan(means), scores - effects.values.sum(axis=2), means)
-        return Shares(
-            self._names, effects, means, spreads, self.context.is_clipped(extremes), counts.max(axis=(1, 2))
-        )
+        return Shares(self._names, effects, means, spreads, is_clipped, draws.counts.max(axis=(1, 2)))
+
+    def _drawn(self, each: Round) -> Orderings:
+        if each not in self._orderings:
+            generator = self.context.generator(f"orderings {each.purpose}")
+            self._orderings[each] = Orderings(self.baseline, self._players, each.draws, generator)
+        return self._orderings[each]
 
     def _starts(self, orderings: Orderings, queries: Rows) -> Floats:
         """The score at which each walk starts: (queries or 1, draws, targets)."""
@@ -219,3 +179,30 @@ class Shapley:
                 rows = queries.take(slice(query, query + 1)).vary(len(everyone), varied)
                 means[query] = baseline.mean(self.context.predict(rows)[0])
         return means, spreads
+
+
+class _Draws:
+    """The estimates of all rounds so far, pooled. Queries and players differ in how many draws they have."""
+
+    def __init__(self, scores: Floats, players: int) -> None:
+        self._scores, self.extremes = scores, np.abs(scores)
+        self._totals = np.zeros((*scores.shape, players))
+        self._squares = np.zeros((*scores.shape, players, players))
+        self.counts = np.zeros((len(scores), 1, players), int)
+
+    def add(
+        self, orderings: Orderings, queries: Ints, rows: Rows, starts: Floats, chosen: Ints | None = None
+    ) -> None:
+        gaps = (self._scores[queries, None] - starts).swapaxes(1, 2)
+        values, covariance, met = orderings.estimate(rows, gaps, chosen)
+        met = np.maximum(met, np.abs(starts).max(axis=1))
+        self.extremes[queries] = np.maximum(self.extremes[queries], met)
+        self._totals[queries] += orderings.count * values
+        self._squares[queries] += orderings.count**2 * covariance
+        players = np.arange(self.counts.shape[2]) if chosen is None else chosen
+        self.counts[queries[:, None], 0, players] += orderings.count
+
+    def effects(self, gaps: Floats) -> Effects:
+        pairs = self.counts[..., None] * self.counts[..., None, :]
+        pooled = Effects(self._totals / self.counts, self._squares / pairs)
+        return pooled.adding_up_to(gaps).without_rounding(_ROUNDING * self.extremes)

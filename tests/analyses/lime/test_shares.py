@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
 
+from lime_cli.analyses.shapley import rounds
 from tests.analyses.lime.explaining import Recorder, explain, fidelity, normal_frame
 
 PEOPLE = normal_frame("abcd", 120).assign(job=["clerk", "clerk", "mgr", "self"] * 30)
@@ -118,3 +119,38 @@ def test_hours_and_minutes_give_the_same_explanation():
     assert found[0].loc["time", "Estimate"] == pytest.approx(60 * found[1].loc["time", "Estimate"])
     same = ["StandardizedEstimate", "Contribution", "CenteredContribution", "ContributionStdErr"]
     pd.testing.assert_frame_equal(found[0][same], found[1][same])
+
+
+def test_among_many_inputs_close_leaders_get_more_draws(monkeypatch):
+    reference = normal_frame([f"x{number:03}" for number in range(120)])
+    weights = np.array([4, 4, 4, *[0.3] * 117])
+    queries = reference[:12]
+
+    def model(rows):
+        return (rows[list(reference)].to_numpy() @ weights) ** 2
+
+    def shares(rows, seeds):
+        results = [explain(model, reference, rows, seed=seed) for seed in seeds]
+        found = pd.concat(result["parameter_estimates"] for result in results).query(
+            "Variable != 'Intercept'"
+        )
+        flags = pd.concat(result["explainer_fidelity"]["Flags"] for result in results)
+        return found["CenteredContribution"].to_numpy().reshape(-1, 120), flags.str.contains(
+            "too close"
+        ).to_numpy()
+
+    # Of a squared sum, an input's share is its part of the difference, times the sum of both sums.
+    own, others = queries.to_numpy() * weights, reference.to_numpy() * weights
+    truth = ((own[:, None] - others) * (own.sum(1)[:, None] + others.sum(1))[..., None]).mean(axis=1)
+    seeds = [1, 2, 3, 4]  # queries share their draws, so one seed shows little
+    refined, is_close = shares(queries, seeds)
+    with monkeypatch.context() as patch:
+        patch.setattr(rounds, "_SHARE_FOR_LEADERS", 0)
+        rough, was_close = shares(queries, seeds)
+    before, after = (
+        np.abs(found - np.tile(truth, (4, 1)))[was_close, :3].mean() for found in (rough, refined)
+    )
+    assert is_close.sum() < was_close.sum() / 2 and after < 0.75 * before
+    np.testing.assert_array_equal(refined[~was_close], rough[~was_close])
+    one = was_close.argmax()
+    np.testing.assert_allclose(shares(queries[one : one + 1], [1])[0][0], refined[one], atol=1e-9)
