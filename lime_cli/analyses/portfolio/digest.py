@@ -4,26 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
 
+from lime_cli import flags
 from lime_cli.analyses.portfolio.effects import Contributions
 from lime_cli.analyses.portfolio.sums import Partial, partial_sums
 from lime_cli.analyses.portfolio.trends import BANDS
 from lime_cli.rows import Ints
-from lime_cli.tables import FIDELITY, PREDICTIONS, REASON_GAPS, REASONS, SUGGESTIONS
+from lime_cli.tables import FIDELITY, FLAG_SUMMARY, PREDICTIONS, REASON_GAPS, REASONS, SUGGESTIONS
 
 # An explanation shows its largest few inputs, of those that reach a share of the leading one.
 _SHOWN, _SHOWN_SHARE = 5, 0.25
+# The tables whose flags are about a query as a whole.
+FLAGGED = (FIDELITY, PREDICTIONS, REASON_GAPS, SUGGESTIONS)
 # What is counted of each table.
 _ANSWERS = {
     REASON_GAPS.name: [],
     REASONS.name: ["Variable", "Rank"],
     SUGGESTIONS.name: ["Outcome", "Variable", "Variable2"],
 }
+
+SegmentsOf = Callable[[pd.DataFrame], Ints]  # gives the segment of each row of a table
 
 
 class Explanations(TypedDict):
@@ -32,8 +36,8 @@ class Explanations(TypedDict):
     # For each query that was explained:
     segments: list[int]
     scores: list[float]
-    flags: list[str]
-    shown: list[list[int]]  # twice the place in `inputs`, plus 1 if it lowers the prediction
+    # A column for each rank: twice the place in `inputs`, plus 1 if it lowers the prediction; or -1 for none.
+    shown: list[list[int]]
     # By input and band: the entries, the sums of their rises, falls and squares, and the leads.
     totals: Partial
     attributed: list[int]  # by segment, how many queries have contributions
@@ -65,9 +69,9 @@ def explanations(
     tables: Mapping[str, pd.DataFrame],
     found: Contributions,
     bands: Ints,
-    segments_of: Callable[[pd.DataFrame], Ints],
+    segments_of: SegmentsOf,
 ) -> dict[str, Explanations]:
-    """`bands` has that of each contribution, and `segments_of` gives the segment of each row of a table."""
+    """`bands` has the band of each contribution's value."""
     cases = scores_table(tables)
     segments, shown, by_target = segments_of(cases), _shown(found), {}
     codes, targets = pd.factorize(cases["Target"].to_numpy())
@@ -81,20 +85,16 @@ def explanations(
         by_target[target] = Explanations(
             segments=segments[is_case].tolist(),
             scores=cases["ModelPrediction"].to_numpy()[is_case].tolist(),
-            flags=cases["Flags"].to_numpy()[is_case].tolist(),
-            shown=shown[code :: len(targets)],
+            shown=shown[:, is_case].tolist(),
             totals=partial_sums(segments[found.cases[is_entry]], keys, columns[:, is_entry]),
             attributed=np.bincount(segments[is_case & found.is_attributed]).tolist(),
-            answers={
-                name: _answers(tables[name], name, target, segments_of) for name in _ANSWERS if name in tables
-            },
+            answers={FLAG_SUMMARY.name: _flags(tables, target, segments_of)}
+            | {n: _answers(tables[n], n, target, segments_of) for n in _ANSWERS if n in tables},
         )
     return by_target
 
 
-def _answers(
-    table: pd.DataFrame, name: str, target: str, segments_of: Callable[[pd.DataFrame], Ints]
-) -> list[list[Any]]:
+def _answers(table: pd.DataFrame, name: str, target: str, segments_of: SegmentsOf) -> list[list[Any]]:
     is_counted = table["Target"].to_numpy() == target
     if name == SUGGESTIONS.name:  # each query counts once, by its smallest change
         is_counted &= table["Rank"].to_numpy() == 1
@@ -102,10 +102,19 @@ def _answers(
     return [column[is_counted].tolist() for column in columns]
 
 
-def _shown(found: Contributions) -> list[list[int]]:
-    if not found.names:
-        return []
+def _flags(tables: Mapping[str, pd.DataFrame], target: str, segments_of: SegmentsOf) -> list[list[Any]]:
+    """A query counts once for a flag, however many of its rows and tables repeat it."""
+    segments = {}
+    for table in (tables[flagged.name] for flagged in FLAGGED if flagged.name in tables):
+        queries, targets, cells = (table[name].to_numpy() for name in ("QueryID", "Target", "Flags"))
+        rows = np.flatnonzero((cells != "") & (targets == target))
+        for row, segment in zip(rows, segments_of(table)[rows].tolist(), strict=True):
+            segments |= {(queries[row], flag): segment for flag in flags.names(cells[row])}
+    return [list(segments.values()), [flag for _, flag in segments]]
+
+
+def _shown(found: Contributions) -> Ints:
     is_shown = (found.ranks < _SHOWN) & found.reaches(_SHOWN_SHARE)
-    effects = (2 * found.inputs + (found.values < 0))[is_shown].tolist()
-    bounds = np.searchsorted(found.cases[is_shown], np.arange(found.count + 1)).tolist()
-    return [effects[start:end] for start, end in pairwise(bounds)]
+    shown = np.full((_SHOWN, found.count), -1)
+    shown[found.ranks[is_shown], found.cases[is_shown]] = (2 * found.inputs + (found.values < 0))[is_shown]
+    return shown

@@ -37,14 +37,10 @@ class Contributions:
 
     @classmethod
     def of_reasons(cls, effects: pd.DataFrame, cases: pd.DataFrame) -> Contributions:
-        """Some of the `cases` have effects, and those all have the same inputs or groups."""
+        """Some of the queries in `cases` have effects, each for every target and every input or group."""
         inputs, names = pd.factorize(effects["Variable"].to_numpy())
-        firsts = effects.iloc[:: max(len(names), 1)]
-        known, found = (
-            zip(*(rows[n].to_numpy() for n in ("QueryID", "Target")), strict=True) for rows in (cases, firsts)
-        )
-        place_of = {case: place for place, case in enumerate(known)}
-        places = np.array([place_of[case] for case in found], int).repeat(len(names))
+        has_effects = cases["QueryID"].isin(effects["QueryID"].to_numpy()[:: max(len(names), 1)])
+        places = np.flatnonzero(has_effects).repeat(len(names))
         values = effects["Effect"].to_numpy()
         return cls(len(cases), places, inputs, values, [(name, "") for name in names], is_partial=True)
 

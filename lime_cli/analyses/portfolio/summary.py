@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli import flags
 from lime_cli.analyses.portfolio.digest import Digest
 from lime_cli.analyses.portfolio.pick import Pick
 from lime_cli.analyses.portfolio.sums import Sums
@@ -35,7 +34,6 @@ from lime_cli.tables import (
 )
 
 _Rows = Iterator[tuple[object, ...]]
-_FLAGS = "flags"
 
 
 class _TargetSummary:
@@ -65,18 +63,14 @@ class _TargetSummary:
         )
         for name, values in digest.measures.items():
             self._measures[name].extend(values[cases])
-        answers: dict[str, list[list[Any]]] = {_FLAGS: [its["segments"], its["flags"]], **its["answers"]}
-        for name, columns in answers.items():
+        for name, columns in its["answers"].items():
             for (place, *answer), count in Counter(zip(*columns, strict=True)).items():
                 for segment in {0, numbers[place]}:
-                    for key in (
-                        zip(dict.fromkeys(flags.names(*answer))) if name == _FLAGS else [tuple(answer)]
-                    ):
-                        self._answers[name, segment][key] += count
+                    self._answers[name, segment][tuple(answer)] += count
         fits = digest.measures["RSquare"][cases] if digest.measures else repeat(0.0)
         effects = [2 * place + falls for place in places for falls in (0, 1)]
-        for query, shown, fit in zip(digest.ids[cases], its["shown"], fits, strict=False):
-            self._pick.offer(query, frozenset([effects[effect] for effect in shown]), fit)
+        for query, fit, *shown in zip(digest.ids[cases], fits, *its["shown"], strict=False):
+            self._pick.offer(query, frozenset([effects[effect] for effect in shown if effect >= 0]), fit)
         self._pick.prune(self._importance)
 
     def _sums(self, segment: int) -> tuple[Ints, Floats]:
@@ -116,8 +110,8 @@ class _TargetSummary:
             yield measure, len(values) - len(known), *spread, name
 
     def flags(self, segment: int, name: str) -> _Rows:
-        queries = np.count_nonzero(self._is_in(segment))
-        for flag, count in self._answers[_FLAGS, segment].most_common():
+        counts, queries = self._answers[FLAG_SUMMARY.name, segment], np.count_nonzero(self._is_in(segment))
+        for flag, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
             yield *flag, count, count / queries, name
 
     def reasons(self, segment: int, name: str) -> _Rows:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from lime_cli import flags, tables
 from lime_cli.analyses.decisions import cutoff_on, is_adverse
+from lime_cli.analyses.portfolio.digest import FLAGGED
 from lime_cli.output.plots.choice import read
 from lime_cli.output.plots.effects import CASE
 from lime_cli.output.plots.gallery import Gallery
@@ -53,7 +54,7 @@ class Roster:
         notices, target = read(self.run, tables.NOTICES), next(iter(self.run.record["targets"]))
         for query in notices.loc[notices.filter(["Text1"]).eq("").all(axis=1), "QueryID"]:
             yield query, target, "failed", NO_REASON, "The decision is adverse, but its notice has no reason."
-        for table in (tables.FIDELITY, tables.PREDICTIONS, tables.REASON_GAPS, tables.SUGGESTIONS):
+        for table in FLAGGED:
             for chunk in self.run.chunks(table.name) if self.run.has(table.name) else ():
                 for query, target, cell in chunk.loc[chunk["Flags"] != "", [*CASE, "Flags"]].to_numpy():
                     for name, text in zip(flags.names(cell), flags.sentences(cell), strict=False):
