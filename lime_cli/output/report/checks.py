@@ -26,6 +26,11 @@ _ADVICE = {
 }
 _REMARKS = {"maxOutsideShare": flags.OUTSIDE.name, "maxUnseenShare": flags.UNSEEN.name, "notices": NO_REASON}
 _PSI = "The stability index against the reference. Chance alone exceeds the Chance PSI one time in twenty."
+# Without a surrogate there are no contributions, and the summary is of the reasons' effects.
+_WITHOUT_SURROGATE = {
+    "MeanAbsCenteredContribution": "MeanAbsoluteEffect",
+    "MeanCenteredContribution": "MeanEffect",
+}
 _BY_SEGMENT = (tables.SUMMARY, tables.REASON_SUMMARY, tables.FIDELITY_SUMMARY, tables.DRIFT)
 
 
@@ -43,22 +48,6 @@ def remedy(roster: Roster, verdict: dict[str, Any]) -> tuple[str, Grid]:
 
 def checks(roster: Roster) -> dict[str, list[Grid]]:
     """By heading."""
-
-    def part(table: tables.Table, in_segments: bool = False, **more: Any) -> Grid:
-        rows = read(roster.run, table)
-        segments = rows.pop("Segment") if "Segment" in rows else pd.Series("", rows.index)
-        rows = pd.concat([segments.rename("Segment"), rows], axis=1)[(segments != "") == in_segments]
-        rows = rows.assign(Measure=rows["Measure"].map(heading)) if "Measure" in rows else rows
-        rows = rows if roster.gallery.shows_values or "Level" not in rows else rows[rows["Level"] == ""]
-        if in_segments:  # side by side
-            rows = rows.iloc[
-                pd.factorize(rows["Measure" if "Measure" in rows else "Variable"])[0].argsort(kind="stable")
-            ]
-        choices = [name for name in rows["Segment"].unique() if name]
-        title = table.title + ", in Each Segment" * in_segments
-        idle = [name for name in rows.filter(regex="Missing|Special|Unseen|OutOf") if not rows[name].any()]
-        return _grid(roster, title, rows.drop(columns=idle), choices=choices, **more)
-
     counts = roster.remarks.groupby("Name")["QueryID"].nunique().sort_values(ascending=False, kind="stable")
     remarks = counts.rename_axis("Remark").reset_index(name="Queries")
     remarks["Share"] = remarks["Queries"] / max(1, roster.run.record["rows"]["explained"])
@@ -66,16 +55,47 @@ def checks(roster: Roster) -> dict[str, list[Grid]]:
         "Worst cases": [
             grid("Flags and Failed Limits", remarks),
             _grid(roster, "Worst Fitting", roster.worst_fitting),
-            *map(part, (tables.REJECTED, tables.REPRESENTATIVES)),
+            _overall(roster, tables.REJECTED),
+            _overall(roster, tables.REPRESENTATIVES),
         ],
-        "The model and the data": [part(tables.DRIFT, note=_PSI, first=15), part(tables.MONOTONICITY)],
-        "Segments": [part(table, in_segments=True) for table in _BY_SEGMENT],
-        "Fidelity": [part(tables.FIDELITY_SUMMARY)],
+        "The model and the data": [
+            _overall(roster, tables.DRIFT, note=_PSI, first=15),
+            _overall(roster, tables.MONOTONICITY),
+        ],
+        "Segments": [_by_segment(roster, table) for table in _BY_SEGMENT],
+        "Fidelity": [_overall(roster, tables.FIDELITY_SUMMARY)],
     }
     return {title: grids for title, grids in sections.items() if any(item["total"] for item in grids)}
 
 
+def _overall(roster: Roster, table: tables.Table, **more: Any) -> Grid:
+    rows = _readable(roster, table)
+    return _grid(roster, table.title, rows[rows.index == ""], **more)
+
+
+def _by_segment(roster: Roster, table: tables.Table) -> Grid:
+    """The segments of one input, or of one measure, stand side by side."""
+    rows = _readable(roster, table).drop("", errors="ignore").reset_index()
+    subjects, _ = pd.factorize(rows["Measure" if "Measure" in rows else "Variable"])
+    rows = rows.iloc[subjects.argsort(kind="stable")]
+    return _grid(roster, f"{table.title}, in Each Segment", rows, choices=rows["Segment"].unique())
+
+
+def _readable(roster: Roster, table: tables.Table) -> pd.DataFrame:
+    """Indexed by segment. That of all queries is empty, and some tables have no other."""
+    rows = read(roster.run, table)
+    rows = rows.assign(Segment=rows.get("Segment", "")).set_index("Segment")
+    if not roster.run.has(tables.ESTIMATES.name):
+        rows = rows.rename(columns=_WITHOUT_SURROGATE)
+    if "Measure" in rows:
+        rows["Measure"] = rows["Measure"].map(heading)
+    # A level here is a word of a customer's text.
+    return rows[rows["Level"] == ""] if "Level" in rows and not roster.gallery.shows_values else rows
+
+
 def _grid(roster: Roster, title: str, rows: pd.DataFrame, **more: Any) -> Grid:
     rows = rows if len(roster.run.record["targets"]) > 1 else rows.drop(columns="Target", errors="ignore")
+    zeros = [name for name in rows.filter(regex="Missing|Special|Unseen|OutOf") if not rows[name].any()]
+    rows = rows.drop(columns=zeros)
     is_withheld = "QueryID" in rows and not roster.gallery.shows_values
     return grid(title, rows.head(0) if is_withheld else rows, **{"first": 10, **more})

@@ -65,7 +65,18 @@ def test_ties_between_reasons_count_as_flags_and_no_gate_is_not_green(tmp_path):
     }
     markup = page(run(tmp_path, model=lambda rows: rows["a"] + rows["b"], output={"report": True}, **keys))
     assert grids(markup)["Flags and Failed Limits"].set_index("Remark")["Queries"]["near tie"] == 1
+    assert pd.read_csv(tmp_path / "flag_summary.csv").set_index("Flag")["Queries"]["near tie"] == 1
     assert '<h3 class="verdict ">No gate was set' in markup
+
+
+def test_without_a_surrogate_the_summary_is_of_effects_and_not_of_contributions(tmp_path):
+    keys = {"surrogate": False, "by": "area", "reasons": {"direction": "up"}, "output": {"report": True}}
+    markup = page(run(tmp_path, data=REFERENCE.head(9), **keys))
+    effects = pd.read_csv(tmp_path / "reason_effects.csv").query("Variable == 'debt'")["Effect"]
+    expected = effects.abs().groupby(REFERENCE["area"].head(9).to_numpy()).mean()
+    shown = grids(markup)["Inputs by Importance, in Each Segment"].query("Variable == 'debt'")
+    assert shown.set_index("Segment")["MeanAbsoluteEffect"].to_dict() == approx(expected.to_dict(), rel=1e-3)
+    assert "Centered Contribution" not in markup
 
 
 def test_a_query_has_one_waterfall_which_is_that_of_its_reasons(tmp_path):
