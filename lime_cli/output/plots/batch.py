@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
+from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
 from lime_cli.output.plots.along import Along
@@ -26,7 +28,7 @@ def importance(canvas: Canvas, summary: pd.DataFrame, form: str) -> None:
     """`summary` is one target's rows of that table."""
     shown = summary.iloc[:MOST_BARS]
     rest = f" These are the largest of {len(summary):,}." if len(shown) < len(summary) else ""
-    canvas.heading("What matters across the batch", f"Each contribution is the {form}.{rest}")
+    canvas.heading("What matters across the batch", f"Each bar is the mean size of the {form}.{rest}")
     canvas.labels(f"Mean size, in {canvas.score}")
     ways = [_DIRECTIONS.get(way, _NO_DIRECTION) for way in shown.get("Direction", [""] * len(shown))]
     labels = list(map(term_label, shown["Variable"], shown["Level"]))
@@ -57,7 +59,8 @@ def shares(canvas: Canvas, rows: pd.DataFrame, form: str, shows_values: bool) ->
     along = Along(canvas, rows if shows_values else means, measure="contribution to ")
     along.level_line(0, color=INK, linewidth=0.8)
     if shows_values:
-        colours = list(map(sign_colour, rows["Effect"]))
+        signs = np.sign(rows["Effect"]).astype(int)
+        colours = to_rgba_array(list(map(sign_colour, (-1, 0, 1))))[signs + 1]  # names are slow to parse
         canvas.axes.scatter(*along.xy(rows, "Effect"), 9, colours, alpha=0.4, linewidths=0, rasterized=True)
     if len(means):
         canvas.key("Average of like queries", along.curve(means, "Effect", color=INK, linewidth=1.4))

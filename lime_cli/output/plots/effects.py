@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -47,20 +48,18 @@ class Form:
 
 
 def contributions(estimates: pd.DataFrame, run: FinishedRun, column: str) -> pd.DataFrame:
-    """For each case and each input, word or region: its `Label`, `Effect` and `StdErr`.
+    """For each case and each input, word or region: its row of the estimates, with `Effect` and `StdErr`.
 
     An input's levels are added up: only their sum is free of the choice of baseline level.
     """
     terms = estimates[estimates.duplicated(CASE)]  # each case starts with its intercept
     if run.record["kind"] != "table":
-        return terms.assign(Variable=terms["Level"], Label=terms["Level"], Effect=terms[column])
+        return terms.assign(Variable=terms["Level"], Level=None, Effect=terms[column])
     sums = terms.groupby(_INPUT, sort=False)[column].transform("sum").where(terms[column].notna())
     errors = terms.get("ContributionStdErr", np.nan) if column == "CenteredContribution" else np.nan
     terms = terms.assign(Effect=sums, StdErr=errors)
     own = terms[(terms["Level"] == "") | (terms["QueryValue"] != 0)]
-    own = own.sort_values("Level", key=lambda levels: levels == "", kind="stable").drop_duplicates(_INPUT)
-    cells = zip(*(own[name].tolist() for name in ("Variable", "Level", "QueryValue")), strict=True)
-    return own.assign(Label=[term_label(name, level or plain_number(x)) for name, level, x in cells])
+    return own.sort_values("Level", key=lambda levels: levels == "", kind="stable").drop_duplicates(_INPUT)
 
 
 def waterfalls(rows: Callable[[Table], pd.DataFrame], run: FinishedRun, form: Form) -> pd.DataFrame:
@@ -68,13 +67,9 @@ def waterfalls(rows: Callable[[Table], pd.DataFrame], run: FinishedRun, form: Fo
 
     Reasons may have a baseline of their own, and charts from two baselines could disagree on a sign.
     """
-    inputs = contributions(rows(ESTIMATES), run, form.column)
-    reasons = rows(REASON_EFFECTS).merge(inputs[[*_INPUT, "Label"]], "left", _INPUT)
+    inputs = contributions(rows(ESTIMATES), run, form.column).assign(Rank=np.nan)
+    reasons = rows(REASON_EFFECTS).merge(inputs[[*_INPUT, "Level", "QueryValue"]], "left", _INPUT)
     reasons = reasons.merge(rows(REASONS)[[*_INPUT, "Rank"]], "left", _INPUT)
-    reasons["Label"] = [
-        ("" if pd.isna(rank) else f"{rank:.0f}. ") + (name if pd.isna(label) else label)
-        for rank, label, name in reasons[["Rank", "Label", "Variable"]].to_numpy()
-    ]
     if form.column == "Contribution":  # SAS's form was asked for
         reasons = reasons[~reasons["QueryID"].isin(inputs["QueryID"])]
     kinds = {False: inputs[~inputs["QueryID"].isin(reasons["QueryID"])], True: reasons}
@@ -92,8 +87,20 @@ def _steps(effects: pd.DataFrame) -> pd.DataFrame:
     is_rest &= is_rest.groupby([rows[name] for name in CASE]).transform("sum") > 1
     rest = rows[is_rest].groupby(CASE)["Effect"].agg(Effect="sum", Label="size").reset_index()
     rest = rest.assign(Variable="", Label=[f"{count:,} others" for count in rest["Label"]], StdErr=np.nan)
-    kept = rows.loc[~is_rest, rest.columns]
+    kept = rows[~is_rest]
+    # Queries share most of their values, and so most labels. NaN would never be found in a cache.
+    cells = (
+        kept[name].to_numpy(object, na_value=None) for name in ("Variable", "Level", "QueryValue", "Rank")
+    )
+    kept = kept.assign(Label=list(map(cache(_label), *cells)))[rest.columns]
     return pd.concat([kept, rest], ignore_index=True) if len(rest) else kept
+
+
+def _label(name: str, level: str | None, value: float | None, rank: float | None) -> str:
+    """A word, a region or a group has no `level`, and only a reason has a `rank`."""
+    if level is not None:
+        name = term_label(name, level or ("" if value is None else plain_number(value)))
+    return name if rank is None else f"{rank:.0f}. {name}"
 
 
 def term_label(variable: str, level: str) -> str:
