@@ -14,7 +14,7 @@ from lime_cli.analyses.portfolio.effects import Contributions
 from lime_cli.analyses.portfolio.sums import Partial, partial_sums
 from lime_cli.analyses.portfolio.trends import BANDS
 from lime_cli.rows import Ints
-from lime_cli.tables import FIDELITY, FLAG_SUMMARY, PREDICTIONS, REASON_GAPS, REASONS, SUGGESTIONS
+from lime_cli.tables import FIDELITY, FLAG_SUMMARY, PREDICTIONS, REASON_GAPS, REASONS, SUGGESTIONS, SUMMARY
 
 # An explanation shows its largest few inputs, of those that reach a share of the leading one.
 _SHOWN, _SHOWN_SHARE = 5, 0.25
@@ -40,8 +40,7 @@ class Explanations(TypedDict):
     shown: list[list[int]]
     # By input and band: the entries, the sums of their rises, falls and squares, and the leads.
     totals: Partial
-    attributed: list[int]  # by segment, how many queries have contributions
-    answers: dict[str, list[list[Any]]]  # by table, the column of segments and those that are counted
+    answers: dict[str, list[list[Any]]]  # by table, the rows to count: their segments, then other columns
 
 
 @dataclass(frozen=True)
@@ -87,9 +86,11 @@ def explanations(
             scores=cases["ModelPrediction"].to_numpy()[is_case].tolist(),
             shown=shown[:, is_case].tolist(),
             totals=partial_sums(segments[found.cases[is_entry]], keys, columns[:, is_entry]),
-            attributed=np.bincount(segments[is_case & found.is_attributed]).tolist(),
-            answers={FLAG_SUMMARY.name: _flags(tables, target, segments_of)}
-            | {n: _answers(tables[n], n, target, segments_of) for n in _ANSWERS if n in tables},
+            answers={
+                SUMMARY.name: [segments[is_case & found.is_attributed].tolist()],
+                FLAG_SUMMARY.name: _flags(tables, target, segments_of),
+                **{n: _answers(tables[n], n, target, segments_of) for n in _ANSWERS if n in tables},
+            },
         )
     return by_target
 
@@ -104,7 +105,7 @@ def _answers(table: pd.DataFrame, name: str, target: str, segments_of: SegmentsO
 
 def _flags(tables: Mapping[str, pd.DataFrame], target: str, segments_of: SegmentsOf) -> list[list[Any]]:
     """A query counts once for a flag, however many of its rows and tables repeat it."""
-    segments = {}
+    segments: dict[tuple[str, str], int] = {}
     for table in (tables[flagged.name] for flagged in FLAGGED if flagged.name in tables):
         queries, targets, cells = (table[name].to_numpy() for name in ("QueryID", "Target", "Flags"))
         rows = np.flatnonzero((cells != "") & (targets == target))

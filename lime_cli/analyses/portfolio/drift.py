@@ -107,20 +107,12 @@ class Drift:
             cells = census.cells(context.reference[name].to_numpy())
             reference = _Reference(census, slice(None), cells, context.frequencies, context.weights)
             found.append(_compare(name, "", reference, self.counts[name].of(order), places, names))
-        drift, bins = (
-            table.frame(pieces)
-            for table, pieces in zip((DRIFT, DRIFT_BINS), zip(*found, strict=True), strict=True)
-        )
+        drift, bins = DRIFT.frame([row for row, _ in found]), DRIFT_BINS.frame([rows for _, rows in found])
         position = pd.Index(names).get_indexer
-        ranks = np.lexsort(
-            (np.where(drift["Target"] == "", -drift["PSI"], -np.inf), position(drift["Segment"]))
-        )
-        return {
-            DRIFT.name: drift.take(ranks).reset_index(drop=True),
-            DRIFT_BINS.name: bins.take(position(bins["Segment"]).argsort(kind="stable")).reset_index(
-                drop=True
-            ),
-        }
+        scores_then_highest = np.where(drift["Target"] == "", -drift["PSI"], -np.inf)
+        drift = drift.take(np.lexsort((scores_then_highest, position(drift["Segment"]))))
+        bins = bins.take(position(bins["Segment"]).argsort(kind="stable"))
+        return {DRIFT.name: drift.reset_index(drop=True), DRIFT_BINS.name: bins.reset_index(drop=True)}
 
 
 def _score_references(context: Context, total: int) -> Iterator[tuple[str, _Reference, int]]:
@@ -153,9 +145,9 @@ def _compare(
     weights, size, is_own = reference.counts(places, len(segments))
     with np.errstate(all="ignore"):  # a segment may have no score
         found, expected = counts / rows, weights / weights.sum(axis=1, keepdims=True)
-        noise = 1 / rows[:, 0] + 1 / size
-    now, then = census.by_bin(found), census.by_bin(expected)
-    terms = psi_terms(then, now, size[:, None], rows)
+        noise = np.where(rows[:, 0], 1 / rows[:, 0] + 1 / size, np.nan)
+    found_bins, expected_bins = census.by_bin(found), census.by_bin(expected)
+    terms = psi_terms(expected_bins, found_bins, size[:, None], rows)
     kinds, usual = census.by_kind(found), census.by_kind(expected)
     subject = {"Variable": name, "Target": target}
     row = {
@@ -163,15 +155,18 @@ def _compare(
         **{f"{title}Share": kinds.get(kind, 0.0) for title, kind in _SHARES.items()},
         "ReferenceMissingShare": usual["missing"],
         "ReferenceSpecialShare": usual.get("special", 0.0),
-        "ChancePSI": np.where(rows[:, 0], noise, np.nan)
-        * chdtri(((then > 0).sum(axis=1) - 1).clip(1), _CHANCE),
+        "ChancePSI": noise * chdtri(((expected_bins > 0).sum(axis=1) - 1).clip(1), _CHANCE),
         "Queries": rows[:, 0],
         "ComparedWith": np.where(is_own, "segment", "all"),
     }
-    by_bin = {"Bin": np.array(census.names, object), "ReferenceShare": then, "QueryShare": now, "PSI": terms}
+    by_bin = {"ReferenceShare": expected_bins, "QueryShare": found_bins, "PSI": terms}
+    is_used = (found_bins > 0) | (expected_bins > 0)
     return (
         spread({**subject, "Segment": segments, **row}),
-        spread({**subject, "Segment": segments[:, None], **by_bin}, (now > 0) | (then > 0)),
+        spread(
+            {**subject, "Segment": segments[:, None], "Bin": np.array(census.names, object), **by_bin},
+            is_used,
+        ),
     )
 
 

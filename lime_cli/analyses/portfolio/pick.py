@@ -32,8 +32,8 @@ class Pick:
             return
         weights = importance().tolist()
         ranked = sorted(self._best, key=lambda effects: -math.fsum(weights[effect] for effect in effects))
-        witnesses = set({effect: effects for effects in reversed(ranked) for effect in effects}.values())
-        kept = sorted(ranked, key=lambda effects: effects not in witnesses)[:_CANDIDATES]
+        first_to_show = set({effect: effects for effects in reversed(ranked) for effect in effects}.values())
+        kept = sorted(ranked, key=lambda effects: effects not in first_to_show)[:_CANDIDATES]
         self._best = {effects: self._best[effects] for effects in kept}
 
     def choose(self, importance: Floats) -> Iterator[tuple[str, float, list[int]]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,8 +40,6 @@ class Portfolio:
         places, segments = self._segments.of(queries)
 
         def rows_of(table: pd.DataFrame) -> Ints:
-            if table is cases and len(table) == len(ids) * (targets := len(self._context.targets)):
-                return np.arange(len(ids)).repeat(targets)
             return np.asarray(ids.get_indexer(pd.Index(table["QueryID"].to_numpy(), dtype=object)))
 
         def segments_of(table: pd.DataFrame) -> Ints:
@@ -53,7 +50,8 @@ class Portfolio:
         if total >= trends.FEWEST_QUERIES and self._context.inputs:
             values = values_of(queries.frame, self._context.profile)
             if found.names:
-                bands = self._bands_of(found, values, len(queries))[found.inputs, rows_of(cases)[found.cases]]
+                by_input = np.array([self._bands.of(name, values, len(queries)) for name, _ in found.names])
+                bands = by_input[found.inputs, rows_of(cases)[found.cases]]
             if self._is_counted(total):
                 cells = self._columns.cells(values, np.flatnonzero(queries.problems == ""), places)
         return Digest(
@@ -80,9 +78,6 @@ class Portfolio:
         if REASON_EFFECTS.name in tables:
             return Contributions.of_reasons(tables[REASON_EFFECTS.name], scores_table(tables))
         return Contributions.none(len(scores_table(tables)))
-
-    def _bands_of(self, found: Contributions, values: Mapping[str, Any], count: int) -> Ints:
-        return np.array([self._bands.of(name, values, count) for name, _ in found.names])
 
     @cached_property
     def _bands(self) -> trends.Bands:

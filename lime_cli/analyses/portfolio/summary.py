@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lime_cli.analyses.portfolio.digest import Digest
+from lime_cli.analyses.portfolio.digest import FLAGGED, Digest
 from lime_cli.analyses.portfolio.pick import Pick
 from lime_cli.analyses.portfolio.sums import Sums
 from lime_cli.analyses.portfolio.trends import BANDS, directions
@@ -22,7 +22,6 @@ from lime_cli.tables import (
     FIDELITY_SUMMARY,
     FLAG_SUMMARY,
     GOAL_SUMMARY,
-    PREDICTIONS,
     REASON_EFFECTS,
     REASON_GAPS,
     REASON_SUMMARY,
@@ -43,9 +42,8 @@ class _TargetSummary:
         self._places: dict[tuple[str, str], int] = {}
         self._totals = Sums(5)
         self._segments = array("H")
-        self._attributed: Counter[int] = Counter()
         self._measures: dict[str, array[float]] = defaultdict(lambda: array("d"))
-        # By table and segment.
+        # By table and segment, how often each answer occurs.
         self._answers: dict[tuple[str, int], Counter[tuple[Any, ...]]] = defaultdict(Counter)
         self._pick = Pick()
 
@@ -58,9 +56,6 @@ class _TargetSummary:
         inputs, bands = np.divmod(np.array(keys, int), BANDS)
         self._totals.add(segments[own], np.array(places, int)[inputs] * BANDS + bands, sums)
         self._segments.frombytes(segments[its["segments"]].astype(np.uint16).tobytes())
-        self._attributed.update(
-            dict(zip(numbers, its["attributed"], strict=False)) | {0: sum(its["attributed"])}
-        )
         for name, values in digest.measures.items():
             self._measures[name].extend(values[cases])
         for name, columns in its["answers"].items():
@@ -75,11 +70,10 @@ class _TargetSummary:
 
     def _sums(self, segment: int) -> tuple[Ints, Floats]:
         """The inputs that occur in a segment, and their (sums, inputs, bands)."""
-        segments, keys, found = self._totals.totals()
-        is_own = segments == segment
-        inputs, places = np.unique(keys[is_own] // BANDS, return_inverse=True)
+        keys, found = self._totals.of(segment)
+        inputs, places = np.unique(keys // BANDS, return_inverse=True)
         sums = np.zeros((len(found), len(inputs), BANDS))
-        sums[:, places, keys[is_own] % BANDS] = found[:, is_own]
+        sums[:, places, keys % BANDS] = found
         return inputs, sums
 
     def _importance(self) -> Floats:
@@ -92,7 +86,7 @@ class _TargetSummary:
 
     def inputs(self, segment: int, name: str) -> _Rows:
         names, (inputs, sums) = list(self._places), self._sums(segment)
-        _, rise, fall, _, leads = sums.sum(axis=2) / max(self._attributed[segment], 1)
+        _, rise, fall, _, leads = sums.sum(axis=2) / max(self._answers[SUMMARY.name, segment].total(), 1)
         ways = np.full(len(inputs), "", object)
         has_order = sums[0, :, 1:].any(axis=1)
         ways[has_order] = directions(*sums[:4, has_order])
@@ -138,30 +132,24 @@ class _TargetSummary:
             yield rank, query, coverage, "; ".join(names[effect] for effect in effects)
 
 
-SUMMARY_TABLES: dict[Table, Callable[[_TargetSummary, int, str], _Rows]] = {
-    SUMMARY: _TargetSummary.inputs,
-    FIDELITY_SUMMARY: _TargetSummary.fidelity,
-    FLAG_SUMMARY: _TargetSummary.flags,
-    REASON_SUMMARY: _TargetSummary.reasons,
-    GOAL_SUMMARY: _TargetSummary.goals,
-    REPRESENTATIVES: _TargetSummary.representatives,
-}
-# A summary is made if the run has any of its sources.
-_SOURCES = {
-    SUMMARY: (ESTIMATES, REASON_EFFECTS),
-    FIDELITY_SUMMARY: (FIDELITY,),
-    FLAG_SUMMARY: (FIDELITY, PREDICTIONS),
-    REASON_SUMMARY: (REASONS,),
-    GOAL_SUMMARY: (SUGGESTIONS,),
-    REPRESENTATIVES: (ESTIMATES, REASON_EFFECTS),
+# Each summary: the tables of which a run must have one to get it, and what gives its rows.
+SUMMARY_TABLES: dict[Table, tuple[tuple[Table, ...], Callable[[_TargetSummary, int, str], _Rows]]] = {
+    SUMMARY: ((ESTIMATES, REASON_EFFECTS), _TargetSummary.inputs),
+    FIDELITY_SUMMARY: ((FIDELITY,), _TargetSummary.fidelity),
+    FLAG_SUMMARY: (FLAGGED, _TargetSummary.flags),
+    REASON_SUMMARY: ((REASONS,), _TargetSummary.reasons),
+    GOAL_SUMMARY: ((SUGGESTIONS,), _TargetSummary.goals),
+    REPRESENTATIVES: ((ESTIMATES, REASON_EFFECTS), _TargetSummary.representatives),
 }
 
 
 class Summary:
     def __init__(self, query_tables: Collection[str]) -> None:
-        self._tables = [
-            t for t in SUMMARY_TABLES if any(source.name in query_tables for source in _SOURCES[t])
-        ]
+        self._tables = {
+            table: rows_of
+            for table, (sources, rows_of) in SUMMARY_TABLES.items()
+            if any(source.name in query_tables for source in sources)
+        }
         self.names = tuple(table.name for table in self._tables)
         self._targets: dict[str, _TargetSummary] = defaultdict(_TargetSummary)
 
@@ -176,7 +164,7 @@ class Summary:
                 (target, *row)
                 for name, segment in segments.items()
                 for target, its in self._targets.items()
-                for row in SUMMARY_TABLES[table](its, segment, name)
+                for row in rows_of(its, segment, name)
             )
-            for table in self._tables
+            for table, rows_of in self._tables.items()
         }

@@ -12,7 +12,6 @@ from lime_cli.rows import Floats, Ints
 # The sums of one chunk, as plain lists: the segments, the keys, and then each column of sums.
 Partial = list[list[Any]]
 _KEY_BITS = 40
-_SMALL = 100_000
 
 
 def partial_sums(segments: Ints, keys: Ints, columns: Floats) -> Partial:
@@ -26,27 +25,16 @@ def partial_sums(segments: Ints, keys: Ints, columns: Floats) -> Partial:
 
 class Sums:
     def __init__(self, columns: int) -> None:
-        self._parts = [(np.empty(0, np.int64), np.empty((columns, 0)))]
-        self._waiting = 0
+        self._keys, self._sums = np.empty(0, np.int64), np.empty((columns, 0))
 
     def add(self, segments: Ints, keys: Ints, columns: Partial) -> None:
-        self._parts.append((segments.astype(np.int64) << _KEY_BITS | keys, np.array(columns, float)))
-        self._waiting += len(keys)
-        if self._waiting > max(_SMALL, len(self._parts[0][0])):
-            self._merge()
+        joined = np.append(self._keys, segments.astype(np.int64) << _KEY_BITS | keys)
+        self._keys, self._sums = _merged(joined, np.hstack([self._sums, columns]))
 
-    def totals(self) -> tuple[Ints, Ints, Floats]:
-        """The segments, the keys and their sums, in order of first appearance."""
-        if len(self._parts) > 1:
-            self._merge()
-        joined, sums = self._parts[0]
-        return joined >> _KEY_BITS, joined % (1 << _KEY_BITS), sums
-
-    def _merge(self) -> None:
-        self._parts = [
-            _merged(*(np.concatenate(arrays, axis=-1) for arrays in zip(*self._parts, strict=True)))
-        ]
-        self._waiting = 0
+    def of(self, segment: int) -> tuple[Ints, Floats]:
+        """The keys that occur in a segment, and their sums."""
+        is_own = self._keys >> _KEY_BITS == segment
+        return self._keys[is_own] % (1 << _KEY_BITS), self._sums[:, is_own]
 
 
 def _merged(keys: Ints, columns: Floats) -> tuple[Any, Floats]:

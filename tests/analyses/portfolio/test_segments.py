@@ -135,3 +135,10 @@ def test_texts_have_segments_too():
     found = result.summary.set_index(["Segment", "Level"])["MeanCenteredContribution"]
     assert [found["", "good"], found["x", "good"]] == pytest.approx([4 / 3, 2], abs=0.05)
     assert "good" not in found["y"] and "drift" not in result
+
+
+def test_a_flag_counts_once_for_a_query_however_many_tables_repeat_it():
+    result = run(ROWS, surrogate=False, impute="mean", **KEYS)
+    assert all(result[name]["Flags"].str.contains("imputed").any() for name in ("reason_gaps", "suggestions"))
+    counts = result["flag_summary"].set_index("Flag")["Queries"]
+    assert counts["imputed value"] == ROWS["debt"].isna().sum()
