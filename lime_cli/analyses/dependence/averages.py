@@ -18,7 +18,7 @@ from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.association import Associations
 from lime_cli.analyses.dependence.means import RunningMean
 from lime_cli.analyses.dependence.shapes import Shapes
-from lime_cli.analyses.dependence.sweeps import points_of, sweep
+from lime_cli.analyses.dependence.sweeps import at_every_point, points_of, sweep
 from lime_cli.analyses.grids import Grid, find_input, labels, listed_grid, numbers, spread_grid
 from lime_cli.data.inputs import Input
 from lime_cli.errors import ModelError
@@ -27,7 +27,7 @@ from lime_cli.spec import limits
 from lime_cli.spec.effects import PartialDependence
 from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, FLAG_SEPARATOR, ICE, ICE_ROWS, Piece
 
-_POINTS, _POINTS_IN_A_PAIR = 50, 20
+_POINTS, POINTS_IN_A_PAIR = 50, 20
 _MOST_CURVES = 1000  # of one input, in the ICE table
 _MOST_ICE_ROWS = 2_000_000
 _STRONG_CORRELATION = 0.7
@@ -90,7 +90,7 @@ class Dependence(ModelAnalysis):
     def _grid(self, name: str, ways: int) -> Grid:
         if name in self._listed:
             return self._listed[name]
-        count = self.options.n_bins or (_POINTS if ways == 1 else _POINTS_IN_A_PAIR)
+        count = self.options.n_bins or (_POINTS if ways == 1 else POINTS_IN_A_PAIR)
         return spread_grid(self.inputs[name], count, self.options.grid == "uniform")
 
     def _with_missing(self, grid: Grid) -> Grid:
@@ -193,9 +193,7 @@ class Dependence(ModelAnalysis):
             "Row": self._sample.frame.index.to_numpy()[self._shown, None] + 1,
             "Cluster": clusters[:, None],
         }
-        moved = self._sample.rows.take(self._shown).vary(
-            len(grid), {grid.name: grid.column(np.arange(len(grid)))}
-        )
+        moved = at_every_point(self._sample.rows.take(self._shown), [grid])
         is_impossible = self.context.profile.rules.is_impossible(moved)
         starts = np.take_along_axis(scores, is_impossible.argmin(axis=1)[:, None], 1)
         scores = np.where(is_impossible, np.nan, scores)

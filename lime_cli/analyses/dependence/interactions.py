@@ -18,7 +18,7 @@ import numpy as np
 from lime_cli.analyses.background import draw, mix
 from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.dependence.averages import Dependence
+from lime_cli.analyses.dependence.averages import POINTS_IN_A_PAIR, Dependence
 from lime_cli.errors import ModelError
 from lime_cli.rows import Floats, Rows
 from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, INTERACTIONS, Piece
@@ -28,7 +28,7 @@ _ROUNDING, _WORTH_A_CURVE = 1e-5, 0.02
 # Where the spec does not ask for them, the ranking gets this share of the rows that the curves take ...
 _SHARE_OF_WORK, _FEWEST_ROWS = 0.2, 100
 # ... and so many pairs get a coarse curve.
-_PAIRS, _POINTS, _ROWS = 2, 10, 200
+_PAIRS, _COARSE_POINTS, _COARSE_ROWS = 2, 10, 200
 _INPUTS_PER_CALL = 16
 
 
@@ -48,20 +48,13 @@ class Interactions(ModelAnalysis):
         self._count = max(_FEWEST_ROWS, options.sample_size) if self._is_asked else affordable
         pairs = _PAIRS * (not options.variables) if options.pairs is None else options.pairs
         self.survey_parts, self.parts = count - 1, 1 + min(pairs, comb(count, 2))
-        self._pair_options = options.model_copy(
-            update={"grid": "uniform" if options.grid == "uniform" else "quantile"}
-            | (
-                {}
-                if options.pairs
-                else {
-                    "n_bins": min(options.n_bins or _POINTS, _POINTS),
-                    "sample_size": min(options.sample_size, _ROWS),
-                }
-            )
-        )
-        points = (self._pair_options.n_bins or 2 * _POINTS) ** 2
-        rows = min(self._pair_options.sample_size, len(context.reference))
-        self.rows_to_score = trials * self._count + (self.parts - 1) * points * rows
+        points, rows = options.n_bins or POINTS_IN_A_PAIR, options.sample_size
+        if not options.pairs:
+            points, rows = min(points, _COARSE_POINTS), min(rows, _COARSE_ROWS)
+        grid = "uniform" if options.grid == "uniform" else "quantile"  # a listed grid is for its own curves
+        self._pair_options = options.model_copy(update={"grid": grid, "n_bins": points, "sample_size": rows})
+        for_a_pair = points**2 * min(rows, len(context.reference))
+        self.rows_to_score = trials * self._count + (self.parts - 1) * for_a_pair
 
     def survey(self, part: int) -> list[tuple[str, str, list[float], list[float]]] | None:
         """Pairs, each with its strength and standard error by target. None if the model refuses the rows."""
@@ -132,9 +125,8 @@ class Interactions(ModelAnalysis):
         names = list(self._curves.inputs)
         changes = self._changes([(name,) for name in names])
         sizes = np.nansum(changes**2, axis=0)
-        leading = np.argsort(-(sizes / sizes.sum(axis=0).clip(1e-300)).max(axis=1), kind="stable")[
-            :_MOST_INPUTS
-        ]
+        shares = sizes / sizes.sum(axis=0).clip(1e-300)
+        leading = np.argsort(-shares.max(axis=1), kind="stable")[:_MOST_INPUTS]
         return {names[place]: changes[:, place] for place in np.sort(leading)}
 
     def _changes(self, trials: Sequence[tuple[str, ...]]) -> Floats:

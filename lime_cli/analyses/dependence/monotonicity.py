@@ -12,7 +12,7 @@ from scipy.special import expit
 from lime_cli.analyses.background import Sample
 from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.dependence.sweeps import sweep
+from lime_cli.analyses.dependence.sweeps import at_every_point, sweep
 from lime_cli.analyses.grids import Grid, find_input, spread_grid
 from lime_cli.analyses.verdicts import Verdict
 from lime_cli.data.inputs import Interval, spoken
@@ -21,7 +21,7 @@ from lime_cli.rows import Floats
 from lime_cli.tables import MONOTONICITY, Piece
 
 _ROWS, _QUANTILES, _EVEN_POINTS = 1000, 200, 50
-# What single precision may change: a share of the largest score, but no more than a share of their range.
+# A reversal counts as rounding below this share of the largest score, and this share of the scores' range.
 _OF_SCORE, _OF_RANGE = 1e-6, 1e-3
 _GATE = "monotonic"
 
@@ -63,7 +63,7 @@ class Monotonicity(ModelAnalysis):
         except ModelError as error:
             message = f"The check that {grid.name} is monotonic failed. {str(error).rstrip('.')}"
             raise ModelError(f"{message}. Set min and max in input to values that the model takes") from error
-        rows = self._sample.rows.vary(len(grid), {grid.name: grid.column(np.arange(len(grid)))})
+        rows = at_every_point(self._sample.rows, [grid])
         scores[self._context.profile.rules.is_impossible(rows)] = np.nan  # a curve skips these points
         return [
             {"Target": target, "Variable": grid.name, "Direction": way, "Rows": len(self._sample)}

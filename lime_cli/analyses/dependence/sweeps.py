@@ -16,11 +16,16 @@ def points_of(grids: list[Grid]) -> Ints:
     return np.indices([len(grid) for grid in grids]).reshape(len(grids), -1)
 
 
-def sweep(context: Context, rows: Rows, grids: list[Grid]) -> Iterator[tuple[slice, Floats]]:
-    """Blocks of the rows, each with its scores (rows, points, targets)."""
+def at_every_point(rows: Rows, grids: list[Grid]) -> Rows:
     points = points_of(grids)
     varied = {grid.name: grid.column(places) for grid, places in zip(grids, points, strict=True)}
-    moved, step = rows.vary(points.shape[1], varied), max(1, context.rows_per_call // points.shape[1])
+    return rows.vary(points.shape[1], varied)
+
+
+def sweep(context: Context, rows: Rows, grids: list[Grid]) -> Iterator[tuple[slice, Floats]]:
+    """Blocks of the rows, each with its scores (rows, points, targets)."""
+    moved = at_every_point(rows, grids)
+    step = max(1, context.rows_per_call // moved.shape[1])
     for start in range(0, rows.shape[0], step):
         block = slice(start, start + step)
         scores = context.predict(part := moved.take(block))

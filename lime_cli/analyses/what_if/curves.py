@@ -67,10 +67,8 @@ class WhatIfCurves(Analysis):
                 for at, grid in enumerate(grids)
             }
             generated = rows.vary(len(points), varied)
-            scores, is_impossible = (
-                self.context.predict(generated),
-                self.context.profile.rules.is_impossible(generated),
-            )
+            scores = self.context.predict(generated)
+            is_impossible = self.context.profile.rules.is_impossible(generated)
             for at, grid in enumerate(grids):
                 yield grid, scores[:, owners == at], is_impossible[:, owners == at]
 

@@ -68,26 +68,25 @@ class Search:
         """The smallest change of each input that is enough alone, and for other queries the best pair."""
         inputs = np.repeat(np.arange(len(self.moves)), [len(item.candidates) for item in self.moves])
         values = np.concatenate([item.candidates for item in self.moves])
-        repeated = (np.tile(cells, len(queries))[:, None] for cells in (inputs, values))
-        tried = self._score(self._allowed(queries.repeat(len(inputs)), *repeated))
+        owners = queries.repeat(len(inputs))
+        inputs, values = (np.tile(cells, len(queries))[:, None] for cells in (inputs, values))
+        tried = self._score(self._allowed(owners, inputs, values, below=np.inf))
         singles = self._nearest(tried)
         unhelped = tried.take(~np.isin(tried.queries, singles.queries))
         pairs, places = self._nearest(self._pairs(unhelped)).ranked()
         pairs, places = self._refine(pairs.take(places < _PAIRS_TO_REFINE)).ranked()
         return self._refine(singles), pairs.take(places == 0)
 
-    def _distances(self, queries: Ints, inputs: Ints, values: Floats) -> Floats:
+    def _allowed(self, queries: Ints, inputs: Ints, values: Floats, below: Floats | float) -> Changes:
+        """The changes that may be made and whose distance is `below` a limit, still without scores."""
         sizes = np.empty(values.shape)
         own = self.own[queries[:, None], inputs]
         for place, item in enumerate(self.moves):
             is_its = inputs == place
             sizes[is_its] = item.distance(own[is_its], values[is_its])
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", sizes, sizes)))
-
-    def _allowed(self, queries: Ints, inputs: Ints, values: Floats) -> Changes:
-        distances = self._distances(queries, inputs, values)
-        changes = Changes(queries, inputs, values, distances, distances)
-        return changes.take((distances > 0) & (distances < np.inf))
+        distances = np.sqrt(np.einsum("ij,ij->i", sizes, sizes))
+        changes = Changes(queries, inputs, values, distances, np.empty(len(queries)))
+        return changes.take((distances > 0) & (distances < below))
 
     def _score(self, changes: Changes) -> Changes:
         rows, varied = self.rows.take(changes.queries), {}
@@ -96,10 +95,10 @@ class Search:
             values = item.column(np.where(is_first, changes.values[:, 0], changes.values[:, -1] * is_last))
             varied[item.name] = mix(~(is_first | is_last)[:, None], rows.columns[item.name], values)
         changed = rows.vary(1, varied)
-        scored = replace(changes, scores=self.context.predict(changed)[:, 0, 0])
-        # Such a change never reaches the goal alone, but it may with a second one that makes it possible.
+        scores = self.context.predict(changed)[:, 0, 0]
+        # A change that breaks a constraint gets the worst score. It is kept, as a second one may mend that.
         is_impossible = self.context.profile.rules.is_impossible(changed)[:, 0]
-        return replace(scored, scores=np.where(is_impossible, -self.goal.sign * np.inf, scored.scores))
+        return replace(changes, scores=np.where(is_impossible, -self.goal.sign * np.inf, scores))
 
     def _groups(self, changes: Changes) -> Ints:
         """A number for each combination of query and inputs, which sorts like them."""
@@ -128,7 +127,7 @@ class Search:
         distances = np.hypot(*tried.distances[both].T)
         queries = tried.queries[both[:, 0]]
         return self._score(
-            Changes(queries, tried.inputs[both, 0], tried.values[both, 0], distances, distances)
+            Changes(queries, tried.inputs[both, 0], tried.values[both, 0], distances, np.empty(len(both)))
         )
 
     def _refine(self, best: Changes) -> Changes:
@@ -137,7 +136,7 @@ class Search:
         steps = np.array([item.step for item in self.moves])[best.inputs]
         radii = np.array([item.unit for item in self.moves])[best.inputs] * best.distances[:, None]
         for _ in range(_MOST_LOOKS):
-            # The look before this one had steps of 2/3 of this radius.
+            # The last look had steps of 2/3 of this radius, so stop once those were finer than matters.
             if not len(open_ := np.flatnonzero((radii * 2 > steps).any(axis=1))):
                 break
             closer = self._score(self._around(best.take(open_), radii[open_]))
@@ -154,9 +153,8 @@ class Search:
         ways = np.arange(axes.shape[1])
         corners = np.array(list(itertools.product(range(len(_OFFSETS)), repeat=len(ways))))
         rows, picks = np.nonzero(is_new[:, ways, corners].all(axis=2))
-        near = replace(best.take(rows), values=axes[rows[:, None], ways, corners[picks]])
-        distances = self._distances(near.queries, near.inputs, near.values)
-        return replace(near, distances=distances).take((distances > 0) & (distances < near.distances))
+        values = axes[rows[:, None], ways, corners[picks]]
+        return self._allowed(best.queries[rows], best.inputs[rows], values, below=best.distances[rows])
 
 
 def _first_of_each(groups: Ints, keys: Floats) -> Ints:

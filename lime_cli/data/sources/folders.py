@@ -142,12 +142,12 @@ def _partition_values(root: Path, paths: list[Path]) -> list[dict[str, object]]:
     folders = ([*above, *path.parent.relative_to(root).parts] for path in paths)
     pairs = ([name.split("=", 1) for name in names if "=" in name[1:]] for names in folders)
     texts = [{unquote(key): unquote(text) for key, text in own} for own in pairs]
-    worded = {
+    not_integers = {
         k for own in texts for k, text in own.items() if text != _NO_VALUE and not _INTEGER.fullmatch(text)
     }
     return [
         {
-            key: np.nan if text == _NO_VALUE else text if key in worded else int(text)
+            key: np.nan if text == _NO_VALUE else text if key in not_integers else int(text)
             for key, text in own.items()
         }
         for own in texts

@@ -70,6 +70,6 @@ def _refuse_other_formats(file: File, start: bytes) -> None:
     for signature, (kind, ending) in _MISNAMED.items():
         if re.match(signature, start):
             raise DataError(f"{file.name} is {kind}; give it as a file whose name ends in {ending}")
-    kinds = [kind for signature, kind in _UNREAD.items() if re.match(signature, start)]
-    for kind in ["a pickle"] if file.suffix in (".pkl", ".pickle", ".joblib") else kinds:
+    kinds = (kind for signature, kind in _UNREAD.items() if re.match(signature, start))
+    if kind := "a pickle" if file.suffix in (".pkl", ".pickle", ".joblib") else next(kinds, ""):
         raise DataError(f"{file.name} is {kind}, which is not read as data; give CSV, Parquet or JSON Lines")

@@ -36,9 +36,8 @@ class JsonLines(TextTable):
             if (row := _parsed(first[1])) is None:
                 raise DataError(f"{self.place(first[0])}: {_NOT_AN_OBJECT}")
             self.names, filled_lines = list(row), chain([first], filled)
-            while batch := list(
-                islice(filled_lines, self.block_rows // 4)
-            ):  # objects take more room than cells
+            # Parsed objects take more room than a block's cells.
+            while batch := list(islice(filled_lines, self.block_rows // 4)):
                 self._keys.append(file.spool.put(self._parse(batch)))
 
     def _parse(self, batch: list[tuple[int, str]]) -> object:

@@ -35,10 +35,10 @@ def ice(canvas: Canvas, of: Dependence) -> None:
         f"ICE curves of {of.variable}", "Each line is one reference row, with only this input changed."
     )
     along = Along(canvas, of.average)
-    along.show_scores(context(along, of))
+    along.show_scores(reference_curves(along, of))
 
 
-def context(along: Along, of: Dependence) -> list[float]:
+def reference_curves(along: Along, of: Dependence) -> list[float]:
     """Draw the reference rows faint and their average bold, and return the scores drawn."""
     curves = of.curves
     label = f"{curves['Row'].nunique()} reference rows"

@@ -144,15 +144,15 @@ class Gallery:
         most = _LEADING_INPUTS if what is None else len(varied) if what.get("variables") else _UNLISTED_INPUTS
         to_goal = [name for name in case.rows(tables.SUGGESTIONS)["Variable"] if name in varied]
         reaches = self._reaches(case, ranked[:_LEADING_INPUTS])
-        contexts = {d.variable: d for d in self.dependences if d.target == case.target and not d.is_pair}
+        averages = {d.variable: d for d in self.dependences if d.target == case.target and not d.is_pair}
         for name in dict.fromkeys([*to_goal, *ranked[:most]]):
             if what is not None or name not in reaches:
                 yield ("what-if", name), partial(what_if.own, case=case, variable=name)
             if name in reaches:
                 fit = partial(what_if.local_fit, case=case, variable=name, reach=reaches[name])
                 yield ("local-fit", name), fit
-            if name in contexts:
-                yield ("ice", name), partial(what_if.own, case=case, variable=name, among=contexts[name])
+            if name in averages:
+                yield ("ice", name), partial(what_if.own, case=case, variable=name, among=averages[name])
         if len(case.rows(tables.SWEEP)):
             yield ("sweep-estimates",), partial(sweep.estimates, case=case)
             yield ("sweep-errors",), partial(sweep.errors, case=case)

@@ -23,7 +23,7 @@ def own(canvas: Canvas, case: Case, variable: str, among: Dependence | None = No
         note = "The query's own curve among those of reference rows."
         canvas.heading(f"ICE curves of {variable}: {case.label}", note)
         along = Along(canvas, among.average, curve, change)
-        scores = [*dependence.context(along, among), *curve["Prediction"]]
+        scores = [*dependence.reference_curves(along, among), *curve["Prediction"]]
     else:
         note = "The model's score as this input changes and all others keep the query's values."
         canvas.heading(f"What if {variable} changed: {case.label}", note)

@@ -21,45 +21,45 @@ def add_report(path: Path, queries: Sequence[str], shows_values: bool, note: Cal
     """Replace the folder's report in one step, while no run can write there. `queries` are added to it."""
     path = FinishedRun(path).dir  # before anything is made in a folder that may not be a run's
     with writing(path), OutputFolder(path, note) as folder:
-        wishes = _wishes(run := FinishedRun(path), queries, shows_values)
+        output = _output_options(run := FinishedRun(path), queries, shows_values)
         folder.check_room([REPORT], inputs=())
         if queries:
-            wishes = wishes.model_copy(update={"queries": [*_charted(run, wishes), *queries]})
-        (staged := folder.staging / REPORT).write_bytes(report_bytes(run, wishes))
+            output = output.model_copy(update={"queries": [*_charted(run, output), *queries]})
+        (staged := folder.staging / REPORT).write_bytes(report_bytes(run, output))
         _list_in_record(run, staged)
         return staged.replace(path / REPORT)
 
 
 def export_report(path: Path, queries: Sequence[str], shows_values: bool, destination: Path) -> Path:
     """Write a report elsewhere, and leave the folder as it is. Named queries are then all that it shows."""
-    wishes = _wishes(run := FinishedRun(path), queries, shows_values)
+    output = _output_options(run := FinishedRun(path), queries, shows_values)
     if destination.exists():
         raise OutputError(f"{destination} exists already; remove it, or name another file")
-    wishes = wishes.model_copy(update={"queries": list(queries), "report_values": True} if queries else {})
-    page = report_bytes(run, wishes, is_extract=bool(queries))
+    output = output.model_copy(update={"queries": list(queries), "report_values": True} if queries else {})
+    page = report_bytes(run, output, is_extract=bool(queries))
     with writing(destination):
         destination.write_bytes(page)
     return destination
 
 
-def _wishes(run: FinishedRun, queries: Sequence[str], shows_values: bool) -> Output:
+def _output_options(run: FinishedRun, queries: Sequence[str], shows_values: bool) -> Output:
     """Those of the run's spec, once it is known that `queries` can be shown."""
     stored = run.record["spec"].get("output", {})
     if "output.queries" in run.record["withheld"]:
         stored = stored | json.loads(run.path(WITHHELD).read_bytes())["output"]
     kept = {key: stored[key] for key in ("contributions", "queries") if key in stored}
     kept |= {"report": True, "reportValues": shows_values and stored.get("reportValues", True)}
-    check_libraries(wishes := Output.model_validate(kept))
+    check_libraries(output := Output.model_validate(kept))
     check_explained(run, queries)
-    return wishes
+    return output
 
 
-def _charted(run: FinishedRun, wishes: Output) -> list[str]:
+def _charted(run: FinishedRun, output: Output) -> list[str]:
     """The queries that the folder's report has been given so far."""
     page = (run.dir / REPORT).read_bytes() if (run.dir / REPORT).exists() else b""
     found = re.search(rb'<meta name="charted" content="(.*?)">', page)
-    charted = json.loads(html.unescape(found[1].decode())) if found else wishes.queries
-    if charted is None or not wishes.report_values:
+    charted = json.loads(html.unescape(found[1].decode())) if found else output.queries
+    if charted is None or not output.report_values:
         raise UsageError(
             f"the report in {run.dir} is to hold no query's values; add --out FILE for a page apart"
         )

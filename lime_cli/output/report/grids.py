@@ -45,9 +45,8 @@ def _column(name: str, cells: pd.Series) -> dict[str, object]:
         kind = "share" if "Share" in name or name == "Coverage" else "number"
         return {**about, "kind": kind, "cells": _rounded(cells.to_numpy(float), _DIGITS.get(name, 4))}
     codes, distinct = pd.factorize(cells)
-    shown = map(
-        printable if name == "QueryID" else short, distinct
-    )  # an id stays whole, so that it is unique
+    # An id stays whole, so that it is unique.
+    shown = map(printable if name == "QueryID" else short, distinct)
     return {**about, "kind": "text", "cells": np.array([*shown, ""], dtype=object)[codes].tolist()}
 
 
