@@ -7,7 +7,7 @@ import sys
 from threadpoolctl import threadpool_limits
 
 import lime_cli
-from tests.benchmarks import effects, faithfulness, parts, quality, scale, sources, speed, trees
+from tests.benchmarks import effects, faithfulness, features, parts, quality, scale, sources, speed, trees
 
 BENCHMARKS = {
     "speed": speed.portfolio,
@@ -21,6 +21,7 @@ BENCHMARKS = {
     "effects": effects.main,
     "parts": parts.main,
     "sources": sources.main,
+    "features": features.main,
 }
 
 if __name__ == "__main__":
