@@ -90,7 +90,7 @@ def by_each_route(name, case, count, options):
 
 def on_finished_runs(case, count):
     """The commands that read a run's folder."""
-    quietly = {"stdout": subprocess.DEVNULL, "env": os.environ | ONE_THREAD, "check": True}
+    quietly = {"capture_output": True, "env": os.environ | ONE_THREAD, "check": True}
     with tempfile.TemporaryDirectory() as folder:
         first, second = Path(folder, "first"), Path(folder, "second")
         for seed, out in enumerate((first, second)):
