@@ -173,9 +173,14 @@ class Rows:
     origin: Callable[[], Rows] | None = None
 
     @classmethod
+    def of(cls, columns: Mapping[str, NDArray[Any]], count: int) -> Rows:
+        """One query with one sample for each row of typed columns: float64 numbers and object levels."""
+        return cls((count, 1), {name: _column(values) for name, values in columns.items()})
+
+    @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> Rows:
-        """One query with one sample for each row of a typed frame (float64 numbers, object levels)."""
-        return cls((len(frame), 1), {name: _column(values) for name, values in frame.items()})
+        columns = {name: v.to_numpy(None if v.dtype == np.float64 else object) for name, v in frame.items()}
+        return cls.of(columns, len(frame))
 
     def vary(self, samples: int, columns: Mapping[str, Column]) -> Rows:
         """`samples` copies of each query in which the given columns take other values."""
@@ -188,6 +193,18 @@ class Rows:
         origin = self.origin
         return Rows((count, self.shape[1]), columns, origin and (lambda: origin().take(queries)))
 
+    def first(self, count: int) -> Rows:
+        """At most `count` rows: the first samples of the first queries."""
+        samples = min(count, self.shape[1])
+        queries = min(count // samples, self.shape[0])
+        columns: dict[str, Column] = {
+            name: Numbers(column.values[:queries, :samples], column.whole)
+            if isinstance(column, Numbers)
+            else Codes(column.codes[:queries, :samples], column.levels)
+            for name, column in self.take(slice(queries)).columns.items()
+        }
+        return Rows((queries, samples), columns)
+
     def flat(self, name: str) -> NDArray[Any]:
         """A column's value in every row, query after query."""
         column = self.columns[name]
@@ -195,8 +212,8 @@ class Rows:
         return np.broadcast_to(grid, self.shape).ravel()
 
 
-def _column(values: pd.Series) -> Column:
+def _column(values: NDArray[Any]) -> Column:
     if values.dtype == np.float64:
-        return Numbers(values.to_numpy()[:, None])
-    codes, levels = pd.factorize(values.to_numpy(dtype=object), use_na_sentinel=False)
+        return Numbers(values[:, None])
+    codes, levels = pd.factorize(values, use_na_sentinel=False)
     return Codes(codes[:, None], levels)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.verdicts import Verdict
@@ -29,10 +28,10 @@ class Batch:
     flags: Objects  # for each query, a tuple of doubts that arose in reading it
 
     @classmethod
-    def unscored(cls, ids: Objects, frame: pd.DataFrame) -> Batch:
+    def unscored(cls, ids: Objects, rows: Rows) -> Batch:
         flags = np.empty(len(ids), dtype=object)
         flags.fill(())
-        return cls(ids, Rows.from_frame(frame), np.empty((len(ids), 0)), flags)
+        return cls(ids, rows, np.empty((len(ids), 0)), flags)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,22 @@ class Queries:
     """Some rows to explain."""
 
     ids: Objects
-    frame: pd.DataFrame
+    columns: Mapping[str, NDArray[Any]]  # float64 numbers and object levels, NaN for missing
     problems: Objects  # why a row must be rejected, or ""
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        return frame_of(self.columns, len(self))
+
     def take(self, rows: Ints | slice) -> Queries:
-        return Queries(self.ids[rows], self.frame.iloc[rows].reset_index(drop=True), self.problems[rows])
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return Queries(self.ids[rows], columns, self.problems[rows])
+
+    def without(self, names: Collection[str]) -> Queries:
+        return replace(self, columns={name: v for name, v in self.columns.items() if name not in names})
 
 
 def open_queries(source: QuerySource, needs: Mapping[str, Need], names: Sequence[str] = ()) -> QueryFile:
@@ -168,7 +177,7 @@ class QueryFile:
 
     def _queries(self, arrays: list[NDArray[Any]]) -> Queries:
         ids, problems, *columns = arrays
-        return Queries(ids, frame_of(dict(zip(self._chunk_names, columns, strict=True)), len(ids)), problems)
+        return Queries(ids, dict(zip(self._chunk_names, columns, strict=True)), problems)
 
 
 def _hashes(ids: Objects) -> NDArray[np.int64]:

@@ -2,68 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from lime_cli import flags
 from lime_cli.analyses.base import Batch
 from lime_cli.data.inputs import Interval
 from lime_cli.data.profile import Profile
 from lime_cli.data.queries import Queries
-from lime_cli.rows import Bools, Floats, Objects, Rows
+from lime_cli.rows import Bools, Floats, Numbers, Objects, Rows
 from lime_cli.spec.options import InputGroup
 
 
 def admit(queries: Queries, profile: Profile) -> tuple[Batch, Objects]:
     """The queries as a batch without predictions, and for each one why it is rejected, or ""."""
-    frame, causes = queries.frame.copy() if profile.dummies else queries.frame, queries.problems.copy()
-    for is_bad, cause in _faults(frame, profile):
+    columns, causes, faults = dict(queries.columns), queries.problems.copy(), []
+    for dummies in profile.dummies:
+        columns[dummies.name], is_illegal = dummies.collapse(queries.frame)
+        faults.append((is_illegal, dummies.rule))
+    for is_bad, cause in (*faults, *_faults(columns, profile)):
         causes[is_bad & (causes == "")] = cause
-    given = (
-        frame.drop(columns=[c.name for c in profile.rules.derived if c.name in frame])
-        if profile.rules.derived
-        else frame
-    )
-    batch = Batch.unscored(queries.ids, given.fillna(profile.fills) if profile.fills else given)
-    broken = {
-        c.text: rows[:, 0]
-        for c, rows in zip(profile.rules.constraints, profile.rules.broken(batch.rows), strict=True)
-    }
+
+    imputed = {name: np.isnan(columns[name]) for name in profile.fills}
+    columns |= {name: np.where(imputed[name], fill, columns[name]) for name, fill in profile.fills.items()}
+    for column in profile.rules.derived:  # it is computed anew for the model
+        columns.pop(column.name, None)
+    batch = Batch.unscored(queries.ids, Rows.of(columns, len(queries)))
+
     unseen = {
-        name: frame[name].isin(new).to_numpy()
-        for name, new in profile.foreign_levels.items()
-        if name in frame
+        name: np.array([level in foreign for level in columns[name]], bool)
+        for name, foreign in profile.foreign_levels.items()
+        if name in columns
     }
-    imputed = {name: frame[name].isna().to_numpy() for name in profile.fills}
+    constraints = zip(profile.rules.constraints, profile.rules.broken(batch.rows), strict=True)
+    broken = {constraint.text: is_broken[:, 0] for constraint, is_broken in constraints}
     for flag, holds in ((flags.UNSEEN, unseen), (flags.IMPUTED, imputed), (flags.BREAKS, broken)):
         for query, found in enumerate(flag.by_query(holds, len(batch)) if holds else ()):
             batch.flags[query] += found
     return batch, causes
 
 
-def _faults(frame: pd.DataFrame, profile: Profile) -> Iterator[tuple[Bools, str]]:
-    """Which rows break each rule. On the way, each set of dummy columns gets its one input in `frame`."""
-    for dummies in profile.dummies:
-        levels, is_illegal = dummies.collapse(frame)
-        frame[dummies.name] = pd.Series(levels, dtype=object)
-        yield is_illegal, dummies.rule
+def _faults(columns: Mapping[str, NDArray[Any]], profile: Profile) -> Iterator[tuple[Bools, str]]:
+    """Which rows break each rule."""
     for item in profile.inputs:
-        group = profile.groups[item.name]
-        if isinstance(item, Interval) and (group.integer or group.min is not None or group.max is not None):
-            yield from _illegal_values(item.name, item.amounts(frame[item.name].to_numpy()), group)
-    if stored := [column for column in profile.rules.derived if column.name in frame]:
-        values = profile.rules.values(Rows.from_frame(frame[sorted(profile.rules.sources)]).columns)
+        if isinstance(item, Interval):
+            yield from _illegal_values(item.name, item.amounts(columns[item.name]), profile.groups[item.name])
+    if stored := [column for column in profile.rules.derived if column.name in columns]:
+        values = profile.rules.values({name: Numbers(columns[name]) for name in profile.rules.sources})
         for column in stored:
-            is_stale = column.contradicts(values, frame[[column.name]].to_numpy())[:, 0]
             yield (
-                is_stale,
+                column.contradicts(values, columns[column.name]),
                 f"the value of {column.name} is not {column.formula.text}; "
                 f"check all these columns, or drop {column.name}",
             )
-    if profile.prediction:
-        yield frame[profile.prediction].isna().to_numpy(), f"the score in {profile.prediction} is missing"
+    if name := profile.prediction:
+        yield np.isnan(columns[name]), f"the score in {name} is missing"
 
 
 def _illegal_values(name: str, values: Floats, group: InputGroup) -> Iterator[tuple[Bools, str]]:

@@ -177,7 +177,7 @@ class Explainer:
 
     def process(self, queries: Queries) -> Tables:
         with one_thread():
-            return explain_chunk(self.context, self.analyses, self.segments.without(queries))
+            return explain_chunk(self.context, self.analyses, queries.without(self.segments.apart))
 
     def judge(self, chunks: Sequence[tuple[Queries, Tables]]) -> tuple[Tables, dict[str, int], list[Verdict]]:
         """The summaries, counts of rows and verdicts of a batch that is held in memory."""

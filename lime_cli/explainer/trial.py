@@ -11,7 +11,6 @@ from typing import cast
 import numpy as np
 import pandas as pd
 
-from lime_cli.analyses.base import Batch
 from lime_cli.analyses.context import Context
 from lime_cli.data.inputs import Interval, Nominal
 from lime_cli.data.parsing.typed import frame_of
@@ -133,9 +132,9 @@ def _try(sources: Sources) -> Trial:
     model, failures = sources.model, []
     for row in _candidates(sources):
         try:
-            tried = find_outputs(model, sources.profile.model_rows(row.rows))
-            _context(tried, sources).outputs_of(row.rows)
-            return Trial(sources, tried, row.rows)
+            tried = find_outputs(model, sources.profile.model_rows(row))
+            _context(tried, sources).outputs_of(row)
+            return Trial(sources, tried, row)
         except (ModelError, DataError) as error:
             error.args = (for_logs(str(error)),)
             failures.append(error)
@@ -221,19 +220,18 @@ def _check_hashed(sources: Sources) -> None:
         complete = profile.reference.dropna()
         sample = complete.iloc[:: max(len(complete) // 5000, 1)]
         if len(sample):
-            batch = Batch.unscored(np.full(len(sample), "", dtype=object), sample)
-            refuse_foreign_columns(model, profile.model_rows(batch.rows))
+            refuse_foreign_columns(model, profile.model_rows(Rows.from_frame(sample)))
 
 
-def _candidates(sources: Sources) -> Iterator[Batch]:
+def _candidates(sources: Sources) -> Iterator[Rows]:
     profile, reference = sources.profile, sources.profile.reference
     if sources.queries and (first := next(sources.queries.chunks(_TRIAL_ROWS), None)):
         batch, causes = admit(first, profile)
-        yield from (batch.take(np.array([query])) for query in np.flatnonzero(causes == ""))
+        yield from (batch.rows.take(np.array([query])) for query in np.flatnonzero(causes == ""))
     stored = {column for dummies in profile.dummies for column in dummies.columns}.union(
         reference, sources.names.derived
     )
     if sources.names.model.is_function or stored.issuperset(filter(None, profile.arguments.values())):
         complete_first = reference.isna().sum(axis=1).to_numpy().argsort(kind="stable")
         for row in complete_first[:_TRIAL_ROWS]:
-            yield Batch.unscored(np.array([""], dtype=object), reference.iloc[[row]])
+            yield Rows.from_frame(reference.iloc[[row]])

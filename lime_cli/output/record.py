@@ -29,7 +29,7 @@ def image_hashes(explainer: Explainer, queries: QueryFile | None) -> dict[str, s
     if not (explainer.images and queries):
         return {}
     (column,) = explainer.profile.groups
-    for name in (name for chunk in queries.chunks(1000) for name in chunk.frame[column]):
+    for name in (name for chunk in queries.chunks(1000) for name in chunk.columns[column]):
         path = explainer.images.folder / str(name).strip()
         with suppress(OSError, ValueError):  # its row will be rejected
             digest.update(sha256(path).encode() if path.is_file() else b"")

@@ -40,5 +40,5 @@ def find_id(source: QuerySource, inputs: Collection[str]) -> tuple[str | None, s
 def _holds_codes(source: QuerySource, name: str, needs: dict[str, Need]) -> bool:
     """Whether most values look like A-17 or 00123. In a short file, amounts and words are distinct too."""
     first = next(open_queries(source, {**needs, name: Need("text")}).chunks(_SAMPLE), None)
-    texts = [] if first is None else first.frame[name][first.problems == ""]
+    texts = [] if first is None else first.columns[name][first.problems == ""]
     return sum(bool(re.search(r"^0\d+$|[A-Za-z][-_]?\d", text)) for text in texts) > 0.8 * len(texts)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from lime_cli.models.fast.ensembles import Ensemble
+from lime_cli.models.fast.ensembles import Ensemble, concatenate
 from lime_cli.rows import Bools, Floats, Ints
 
 
@@ -17,33 +17,27 @@ class Forest:
 
     def __init__(self, ensemble: Ensemble, mix: Floats) -> None:
         trees = ensemble.trees
-        sizes = [len(tree.left) for tree in trees]
-        self.roots = np.cumsum([0, *sizes[:-1]])
-        left, right, feature, threshold, missing_left = (
-            np.concatenate([getattr(tree, name) for tree in trees])
-            for name in ("left", "right", "feature", "threshold", "missing_left")
-        )
-        self.children = np.column_stack([left, right]) + np.repeat(self.roots, sizes)[:, None]
+        nodes, self.roots = concatenate(trees)
+        self.children = np.column_stack([nodes.left, nodes.right])
         self.values = np.vstack([t.values @ mix[t.first_score :][: t.values.shape[1]] for t in trees])
         self.intercepts = ensemble.intercepts @ mix
-        self.split = np.full(len(left), -1)  # each node's split, and negative at a leaf
+        self.split = np.full(len(nodes.left), -1)  # each node's split, and negative at a leaf
         self.features: list[int] = []  # each split's feature
         self._is_missing = ensemble.is_missing
         # For each run of splits: their feature, what sends its values right, and where missing values go.
         self._rules: list[tuple[slice, int, Callable[..., Bools], Bools]] = []
 
         sets: dict[tuple[int, bool], dict[int, Ints]] = defaultdict(dict)
-        is_numeric = left >= 0
-        for root, tree in zip(self.roots, trees, strict=True):
-            for node, members in tree.categories.items():
-                if is_numeric[at := root + node]:
-                    sets[feature[at], missing_left[at]][at] = members
-                    is_numeric[at] = False
+        is_numeric = nodes.left >= 0
+        for node, members in nodes.categories.items():
+            if is_numeric[node]:
+                sets[nodes.feature[node], nodes.missing_left[node]][node] = members
+                is_numeric[node] = False
         for (position, is_left), of_nodes in sets.items():
             self._add_categories(position, is_left, of_nodes, ensemble.below_category)
-        for position in np.unique(feature[is_numeric]):
-            nodes = np.flatnonzero(is_numeric & (feature == position))
-            self._add_thresholds(position, nodes, threshold[nodes], missing_left[nodes])
+        for position in np.unique(nodes.feature[is_numeric]):
+            its = np.flatnonzero(is_numeric & (nodes.feature == position))
+            self._add_thresholds(position, its, nodes.threshold[its], nodes.missing_left[its])
 
     def goes_right(self, features: Floats) -> Bools:
         """For each split, the rows that go right: (splits, rows)."""

@@ -22,7 +22,7 @@ from lime_cli.models.fast.tree_readers import TREE_READERS, inner_steps
 from lime_cli.models.foreign import foreign_code
 from lime_cli.models.pipelines import flatten, kind
 from lime_cli.models.scorer import ModelScorer
-from lime_cli.rows import Bools, Codes, Floats, Numbers, Rows
+from lime_cli.rows import Bools, Floats, Rows
 
 _FORESTS = ("sklearn.DecisionTree", "sklearn.ExtraTree", "sklearn.RandomForest")
 
@@ -144,7 +144,7 @@ def _read(model: Model, outputs: list[int], check: Rows, is_log_odds: bool) -> E
     mix = _mix(ensemble, is_log_odds)
     if mix is None or sum(len(tree.left) for tree in ensemble.trees) > _MOST_NODES:
         return None
-    trees = ExactTrees(preparation, Forest(ensemble, mix[:, outputs]), _first_row(check))
+    trees = ExactTrees(preparation, Forest(ensemble, mix[:, outputs]), check.first(1))
     expected = ModelScorer(model, outputs).score(check).reshape(-1, len(outputs))
     found = 1 / (1 + np.exp(-trees.score(check))) if is_log_odds else trees.score(check)
     scale = 1 if model.is_classifier else np.abs(expected).max(axis=0)
@@ -160,15 +160,3 @@ def _mix(ensemble: Ensemble, is_log_odds: bool) -> Floats | None:
     if ensemble.link is not links.probabilities or scores > 2:
         return None
     return np.array([[1.0, -1.0], [-1.0, 1.0]])[-scores:]
-
-
-def _first_row(rows: Rows) -> Rows:
-    return Rows(
-        (1, 1),
-        {
-            name: Numbers(column.values[:1, :1], column.whole)
-            if isinstance(column, Numbers)
-            else Codes(column.codes[:1, :1], column.levels)
-            for name, column in rows.columns.items()
-        },
-    )

@@ -209,7 +209,7 @@ class Preparation:
 
     def is_exact(self, rows: Rows) -> bool:
         """Whether the features equal the steps' own. A wrong last bit would rarely show in a prediction."""
-        few = _corner(rows, _MOST_TABLE_CELLS // 4 // len(self.features))
+        few = rows.first(_MOST_TABLE_CELLS // 4 // len(self.features))
         return np.array_equal(self.prepare(few).dense(), as_matrix(self.transform(few)), equal_nan=True)
 
     def _learn(self, rows: Rows, levels: Mapping[str, Objects], gaps: Sequence[str]) -> None:
@@ -222,7 +222,7 @@ class Preparation:
             raise Unsupported("an input has too many levels")
         varied: dict[str, Column] = dict.fromkeys(gaps, Numbers(np.full((1, 1), np.nan)))
         varied |= {name: Codes(np.arange(count)[None] % len(found), found) for name, found in new.items()}
-        matrix = self._features(_corner(rows, 1).vary(count, varied))
+        matrix = self._features(rows.first(1).vary(count, varied))
         for name, found in new.items():
             self._inputs[name].remember(found, matrix)
         for name in gaps:
@@ -305,19 +305,6 @@ def _as_numbers(values: pd.Series) -> Any:
 def _key(level: Any) -> Key:
     """Keeps 1 and True apart, and makes one NaN equal to another."""
     return type(level), level if level == level else None
-
-
-def _corner(rows: Rows, count: int) -> Rows:
-    """At most `count` rows: the first samples of the first queries."""
-    samples = min(count, rows.shape[1])
-    queries = min(count // samples, rows.shape[0])
-    columns: dict[str, Column] = {
-        name: Numbers(column.values[:queries, :samples], whole=column.whole)
-        if isinstance(column, Numbers)
-        else Codes(column.codes[:queries, :samples], column.levels)
-        for name, column in rows.take(slice(queries)).columns.items()
-    }
-    return Rows((queries, samples), columns)
 
 
 def _find_missing(values: Floats) -> Ints:

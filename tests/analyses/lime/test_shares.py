@@ -131,13 +131,10 @@ def test_among_many_inputs_close_leaders_get_more_draws(monkeypatch):
 
     def shares(rows, seeds):
         results = [explain(model, reference, rows, seed=seed) for seed in seeds]
-        found = pd.concat(result["parameter_estimates"] for result in results).query(
-            "Variable != 'Intercept'"
-        )
+        estimates = pd.concat(result["parameter_estimates"] for result in results)
+        found = estimates["CenteredContribution"][estimates["Variable"] != "Intercept"]
         flags = pd.concat(result["explainer_fidelity"]["Flags"] for result in results)
-        return found["CenteredContribution"].to_numpy().reshape(-1, 120), flags.str.contains(
-            "too close"
-        ).to_numpy()
+        return found.to_numpy().reshape(-1, 120), flags.str.contains("too close").to_numpy()
 
     # Of a squared sum, an input's share is its part of the difference, times the sum of both sums.
     own, others = queries.to_numpy() * weights, reference.to_numpy() * weights
