@@ -59,12 +59,12 @@ class Acceptance:
     @property
     def usable(self) -> Ints:
         """The places of the usable rows, of which there must be some."""
-        if not len(usable := np.flatnonzero(self.is_usable)):
-            lacks = f"lacks one of {listing(sorted(self.refused))}, which the model needs, or " * bool(
-                self.refused
-            )
-            raise DataError(f"Every reference row {lacks}breaks a bound or a constraint")
-        return usable
+        if len(usable := np.flatnonzero(self.is_usable)):
+            return usable
+        fault = "breaks a bound or a constraint"
+        if self.refused:
+            fault = f"lacks one of {listing(sorted(self.refused))}, which the model needs, or {fault}"
+        raise DataError(f"Every reference row {fault}; correct the reference data")
 
     @cached_property
     def scores(self) -> Floats | None:
@@ -72,8 +72,9 @@ class Acceptance:
 
         None if no row is usable, or if the model needs a column that only the queries have.
         """
-        usable = np.flatnonzero(self.is_usable)
-        pending, found = [usable] * bool(len(usable)), []
+        if not self.is_usable.any():
+            return None
+        pending, found = [self.usable], []
         failures: list[ModelError] = []
         while pending and len(failures) <= _MOST_FAILURES:
             places = pending.pop()

@@ -88,4 +88,5 @@ def replay(folder: Path, query: str, overrides: tuple[str, ...], allow_changes: 
     if replayed.differences:
         tell("\n".join(["Not reproduced. The stored results differ:", *replayed.differences]))
         raise click.exceptions.Exit(GATE_FAILED)
-    show(f"\nReproduced: the stored results {'that were checked ' * replayed.is_partial}are the same.")
+    results = "results that were checked" if replayed.is_partial else "results"
+    show(f"\nReproduced: the stored {results} are the same.")

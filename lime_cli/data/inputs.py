@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -95,6 +95,7 @@ class Nominal:
     shares: Floats  # of each level, among rows that have one
     missing_share: float
     is_ordered: bool = False
+    special: ClassVar[Mapping[Any, str]] = {}  # a code is a level like any other
 
     def label(self, value: Any) -> str:
         return label(value)

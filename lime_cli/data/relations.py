@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from lime_cli.data.rules import Codes, Derived
+from lime_cli.data.rules import Derived, SpecialCodes
 from lime_cli.rows import Floats
 from lime_cli.spec.formulas import parse, quoted
 
@@ -15,7 +15,7 @@ _OPERATORS = {"/": np.divide, "*": np.multiply, "+": np.add, "-": np.subtract}
 _FEWEST_ROWS, _FEWEST_VALUES, _SCREENED_ROWS, _MOST_COLUMNS = 20, 10, 6, 300
 
 
-def find_relations(reference: pd.DataFrame, codes: Codes) -> list[Derived]:
+def find_relations(reference: pd.DataFrame, codes: SpecialCodes) -> list[Derived]:
     """Three tied columns give one formula, for the ratio that has fractions or else the last column."""
     names = [name for name in reference.select_dtypes(float) if reference[name].nunique() >= 3]
     values = {name: reference[name].to_numpy() for name in names[:_MOST_COLUMNS]}
@@ -39,7 +39,7 @@ def find_relations(reference: pd.DataFrame, codes: Codes) -> list[Derived]:
     return list(found.values())
 
 
-def _candidates(values: dict[str, Floats], codes: Codes) -> Iterator[tuple[str, str]]:
+def _candidates(values: dict[str, Floats], codes: SpecialCodes) -> Iterator[tuple[str, str]]:
     """Formulas that roughly hold in a few rows, which is quick to tell for every pair of columns."""
     if len(names := list(values)) < 3:
         return

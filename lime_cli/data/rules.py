@@ -23,7 +23,7 @@ _OPERATIONS: dict[object, Any] = {
 _SINGLE_PRECISION = 1e-6
 _MOST_DIGITS = 8
 
-Codes = Mapping[str, Sequence[float]]  # the special codes of each column
+SpecialCodes = Mapping[str, Sequence[float]]  # the special codes of each column
 Values = Mapping[str, Floats]
 
 
@@ -40,7 +40,7 @@ def _evaluate(node: ast.expr, operands: Sequence[Floats]) -> Any:
     return np.float64(ast.literal_eval(node))
 
 
-def _amounts(formula: Formula, values: Values, codes: Codes) -> list[Floats]:
+def _amounts(formula: Formula, values: Values, codes: SpecialCodes) -> list[Floats]:
     """The formula's columns, in which a special code is as good as missing."""
     return [
         np.where(np.isin(values[name], codes[name]), np.nan, values[name])
@@ -54,7 +54,7 @@ def _amounts(formula: Formula, values: Values, codes: Codes) -> list[Floats]:
 class Derived:
     name: str
     formula: Formula
-    codes: Codes
+    codes: SpecialCodes
     digits: int | None = None  # that it is rounded to
     undefined: float = np.nan  # what it holds where a source has no amount, or the arithmetic no result
 
@@ -92,7 +92,7 @@ class Derived:
 class Rules:
     derived: tuple[Derived, ...] = ()  # each after those that it is computed from
     constraints: tuple[Formula, ...] = ()
-    codes: Codes = field(default_factory=dict)
+    codes: SpecialCodes = field(default_factory=dict)
 
     @cached_property
     def sources(self) -> frozenset[str]:

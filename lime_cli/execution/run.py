@@ -200,7 +200,7 @@ class _Collection:
         self._waiting: dict[int, list[dict[str, Encoded]]] = defaultdict(list)
 
     def add(self, tables: Tables, is_kept: bool = True) -> None:
-        self.add_outcome(Outcome(None, [self.worker.encode(tables)], [tables] * is_kept))
+        self.add_outcome(Outcome(None, [self.worker.encode(tables)], [tables] if is_kept else []))
 
     def add_outcome(self, outcome: Outcome) -> None:
         for section, frames in enumerate(outcome.frames):

@@ -17,7 +17,7 @@ from lime_cli.data.queries import Queries
 from lime_cli.errors import DataError, ModelError, NothingExplained, listing
 from lime_cli.explainer.admission import admit
 from lime_cli.models.foreign import for_logs
-from lime_cli.tables import FLAG_SEPARATOR, REJECTED, TABLES, Piece
+from lime_cli.tables import REJECTED, TABLES, Piece
 
 T = TypeVar("T")
 # A batch that fails is split this many ways, again and again, until the rows at fault stand alone.
@@ -90,9 +90,8 @@ def _each_sound_part(
 def _with_suspects(cause: str, query: Batch) -> str:
     """Models seldom say which value they refuse, and most often it is a blank or a new level."""
     blanks = [name for name in query.rows.columns if pd.isna(query.rows.flat(name)[0])]
-    suspects = [f"The row has no value of {listing(blanks, 5)}; fill it in, or set impute."] * bool(blanks)
-    suspects += flags.sentences(
-        FLAG_SEPARATOR.join(f for f in query.flags[0] if f.startswith(flags.UNSEEN.name))
-    )
+    suspects = [f"The row has no value of {listing(blanks, 5)}; fill it in, or set impute."] if blanks else []
+    for flag in query.flags[0]:
+        suspects += flags.sentences(flag) if flag.startswith(flags.UNSEEN.name) else []
     shown = for_logs(cause)
     return " ".join([shown.rstrip(".") + ".", *suspects]) + cause[len(shown) :] if suspects else cause

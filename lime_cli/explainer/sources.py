@@ -148,13 +148,12 @@ class Sources:
         imputed = intervals if self.spec.impute != "none" else []
         rules = fit_rules(self.names, frame, inputs)
         frame = frame.drop(columns=[name for name in self.names.derived if name in frame])
-        unread = [name for name, need in self.needs.items() if need.lenient or name == self.names.id]
+        unread = {name for name, need in self.needs.items() if need.lenient or name == self.names.id}
+        optional = unread.difference(self.names.by) if self.names.model.is_function else set()
         return Profile(
             arguments=self.names.arguments,
             needs=self.needs,
-            optional=frozenset(unread * self.names.model.is_function)
-            .difference(self.names.by)
-            .union(self.names.derived),
+            optional=frozenset(optional.union(self.names.derived)),
             rules=rules,
             twins=self.names.twins,
             groups=groups,

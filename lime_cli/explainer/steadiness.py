@@ -29,7 +29,7 @@ def find_unsteadiness(score: Callable[[Rows], Floats], rows: Rows, scores: Float
         low, high = np.array_split(order, 2)
         parts = [part for part in (low[::-1], high, order[:1]) if 0 < len(part) < len(order)]
         moved = [_differs(score(rows.take(part)), scores[part], scores).sum() for part in parts]
-        if sum(moved) > is_library * _TIPPED * len(order):
+        if sum(moved) > (_TIPPED * len(order) if is_library else 0):
             return (
                 "The model's score for a row depends on the other rows that it gets, so it cannot be "
                 "explained. Take each mean, rank or scale from the training data instead"

@@ -28,8 +28,8 @@ from lime_cli.models.scorer import find_outputs, refuse_foreign_columns
 from lime_cli.models.targets import choose_targets
 from lime_cli.rows import Floats, Rows
 
-# Rows of each file to try singly before concluding that the model accepts none.
 _WITH_A_SIGN = re.compile(r"-?[$€£] ?-?[\d.,]+|-?[\d.,]+ ?[%€]")
+# Rows of each file to try singly before concluding that the model accepts none.
 _TRIAL_ROWS = 25
 _TRIAL_IMAGES = 3
 _REFERENCE_ROWS = 200
@@ -166,13 +166,12 @@ def _examined(trial: Trial) -> Trial:
             for warning in caught
         ]
         notes = [f"The model warns: {text}" for text in dict.fromkeys(said)][:_MOST_WARNINGS]
-        if (
-            model.is_function
-            and not (names := trial.sources.names).plan.spec.input
-            and not names.plan.spec.model.columns
-        ):
+        if _gives_labels(model, scores):
+            notes.append(_ONLY_LABELS)
+        spec = trial.sources.spec
+        if model.is_function and not (spec.input or spec.model.columns):
             trial.sources.profile = without_unread_inputs(_context(model, trial.sources), rows)
-        return replace(trial, findings=(*notes, *[_ONLY_LABELS] * _gives_labels(model, scores)))
+        return replace(trial, findings=tuple(notes))
     return trial
 
 

@@ -17,6 +17,13 @@ from lime_cli.models.base import VOTES_ONLY, Model
 from lime_cli.models.settings import libraries
 
 
+def booster_of(estimator: Any) -> Any:
+    """The Booster inside one of scikit-learn's manner, or the Booster itself."""
+    if hasattr(estimator, "get_booster"):
+        return estimator.get_booster()
+    return getattr(estimator, "booster_", estimator)
+
+
 def adapt_xgboost(booster: Any) -> Model:
     import xgboost
 
@@ -75,7 +82,7 @@ def likely_missing_code(estimator: Any, reference: pd.DataFrame) -> float | None
     codes = [code for code in lowest if re.fullmatch(r"-9{2,}\.0", str(code))]
     if not codes or reference.isna().any(axis=None):
         return None
-    booster = estimator.get_booster() if hasattr(estimator, "get_booster") else estimator
+    booster = booster_of(estimator)
     # Without missing values in training, every split sends them the same way.
     splits = re.findall(r"<[^\]]*\] yes=(\d+),no=\d+,missing=(\d+)", "".join(booster.get_dump()))
     return float(min(codes)) if len({yes == missing for yes, missing in splits}) > 1 else None

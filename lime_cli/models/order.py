@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from lime_cli.models.base import Model
+from lime_cli.models.boosters import booster_of
 from lime_cli.models.settings import libraries
 from lime_cli.models.tracing import Trace
 from lime_cli.rows import Floats
@@ -114,7 +115,7 @@ def _splits(step: Any) -> dict[int, Any]:
     if "catboost" in owners:
         return dict(step.get_borders())
     if "lightgbm" in owners:
-        dump = getattr(step, "booster_", step).dump_model(num_iteration=1)
+        dump = booster_of(step).dump_model(num_iteration=1)
         infos = enumerate(map(dump["feature_infos"].get, dump["feature_names"]))
         return {at: (info["min_value"], info["max_value"]) for at, info in infos if info}
     if hasattr(step, "_bin_mapper") and getattr(step, "_preprocessor", None) is None:
@@ -126,8 +127,7 @@ def _splits(step: Any) -> dict[int, Any]:
 
 
 def _xgboost_nodes(step: Any) -> list[tuple[str, str]]:
-    booster = step.get_booster() if hasattr(step, "get_booster") else step
-    return re.findall(r"\[f(\d+)<([^\]]+)\]", "".join(booster.get_dump()[:_TREES]))
+    return re.findall(r"\[f(\d+)<([^\]]+)\]", "".join(booster_of(step).get_dump()[:_TREES]))
 
 
 def _sklearn_nodes(step: Any) -> Iterator[tuple[int, float]]:

@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 
 from lime_cli.models.base import Model
+from lime_cli.models.boosters import booster_of
 from lime_cli.models.categories import lightgbm_categories, xgboost_categories
 from lime_cli.models.encoders import boosting_machine_levels, category_encoder_levels, untouched_columns
 from lime_cli.models.pipelines import Walker, kept_columns, leaves, members
@@ -106,9 +107,9 @@ class Trace(Walker[Key | None]):
         if "xgboost" in owners or "lightgbm" in owners:
             self.boosted.update(sources)
         if "xgboost" in owners:
-            self._xgboost(step.get_booster() if hasattr(step, "get_booster") else step, sources)
+            self._xgboost(booster_of(step), sources)
         elif "lightgbm" in owners:
-            self._lightgbm(getattr(step, "booster_", step), sources)
+            self._lightgbm(booster_of(step), sources)
         elif "catboost" in owners:  # it keeps only hashes of its levels
             self._learn(sources, dict.fromkeys(step.get_cat_feature_indices(), ()))
         elif "interpret" in owners and hasattr(step, "bins_"):

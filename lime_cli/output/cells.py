@@ -26,6 +26,7 @@ _KINDS = {"f": "number", "i": "integer", "u": "integer", "b": "boolean"}
 # the one that is added can always be told from the text's own.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?(e[-+]?\d+)?\Z)'*([\t\r]|\s*[-+=@])")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_MAY_NEED_CARE = re.compile(r"""[",\r\n]|\0['\s=+@-]""")  # in cells that each follow a zero byte
 _BLOCK_ROWS = 100_000
 
 
@@ -76,9 +77,10 @@ def _numbers(block: NDArray[Any]) -> list[str]:
 
 def _texts(values: NDArray[Any], end: str) -> list[str]:
     codes, distinct = pd.factorize(values)
-    cells: list[str] = np.array([*(_cell(str(v)) + end for v in distinct.tolist()), end], object)[
-        codes
-    ].tolist()
+    texts = list(map(str, distinct.tolist()))
+    if _MAY_NEED_CARE.search("\0".join(["", *texts])):  # one search spares most columns a call for each cell
+        texts = list(map(_cell, texts))
+    cells: list[str] = (np.array([*texts, ""], object) + end)[codes].tolist()
     return cells
 
 

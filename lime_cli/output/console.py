@@ -75,10 +75,8 @@ def _surrogate(tables: Tables, rows: Callable[[str], pd.DataFrame], query: str, 
     yield titled(ESTIMATES.title, shown if shown["Level"].any() else shown.drop(columns="Level"))
     if len(shown) < len(estimates):
         yield f"{len(estimates) - len(shown)} smaller terms are only in {ESTIMATES.name}.csv."
-    yield titled(
-        FIDELITY.title,
-        fidelity.drop(columns=["Flags", *["KernelWidth"] * bool(fidelity["KernelWidth"].isna().all())]),
-    )
+    hidden = ["Flags", "KernelWidth"] if fidelity["KernelWidth"].isna().all() else ["Flags"]
+    yield titled(FIDELITY.title, fidelity.drop(columns=hidden))
     if sentences := flags.sentences(fidelity["Flags"].iloc[0]):
         yield bullets(sentences)
     if SWEEP.name in tables:

@@ -15,8 +15,12 @@ PLOTS, REPORT = "plots", "report.html"
 def check_libraries(output: Output) -> None:
     """A run calls this first, so that it does not fail for want of them once its work is done."""
     if output.plots or output.report:
-        for module in ("matplotlib", "jinja2"):
-            import_extra(module, "report", "Drawing plots or a report")
+        require_report_extra("Drawing plots or a report")
+
+
+def require_report_extra(purpose: str) -> None:
+    for module in ("matplotlib", "jinja2"):
+        import_extra(module, "report", purpose)
 
 
 def write_pictures(
@@ -25,7 +29,6 @@ def write_pictures(
     """Write what `output` asks for into `destination`, and return the files."""
     if not (output.plots or output.report):
         return []
-    check_libraries(output)
     from lime_cli.output.plots.files import write_plots
     from lime_cli.output.plots.gallery import Gallery
     from lime_cli.output.report.views import report_page

@@ -16,7 +16,9 @@ def to_json(facts: Mapping[str, Any]) -> str:
     return json.dumps(plain, indent=2)
 
 
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return list(table.astype(object).where(table.notna(), None).to_dict("records"))
+
+
 def _plain(value: Any) -> Any:
-    if isinstance(value, pd.DataFrame):
-        return value.astype(object).where(value.notna(), None).to_dict("records")
-    return value.item()
+    return records(value) if isinstance(value, pd.DataFrame) else value.item()

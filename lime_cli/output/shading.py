@@ -50,7 +50,8 @@ def shaded_line(text_rows: pd.DataFrame, estimates: pd.DataFrame) -> str:
         else _shortened("".join(p for p, _ in pieces))
         for is_marked, pieces in groupby(shaded_words(text_rows, words), lambda piece: piece[1] != 0)
     ]
-    return "".join(stretches[:_MOST_STRETCHES]).strip() + " ..." * (len(stretches) > _MOST_STRETCHES)
+    line = "".join(stretches[:_MOST_STRETCHES]).strip()
+    return f"{line} ..." if len(stretches) > _MOST_STRETCHES else line
 
 
 def _marked(word: str, effect: float) -> str:

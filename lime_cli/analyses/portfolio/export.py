@@ -10,11 +10,12 @@ from lime_cli.analyses.context import Context
 from lime_cli.analyses.portfolio.columns import Columns, Counts
 from lime_cli.analyses.verdicts import LIKE_REFERENCE, Verdict
 from lime_cli.data.census import FEWEST_ROWS, Census
+from lime_cli.errors import listing
 from lime_cli.rows import Floats
 
 _CHANCE = 1e-6  # that rows like the reference rows fail one test
 _MOST_NAMED = 5
-_FEWEST_CODES, _STRANGE = 3, ("outside", "off_scale")
+_FEWEST_CODES = 3
 # Each kind of row: the kinds that cannot be it, and what is said of the column.
 _SYMPTOMS = {
     "missing": ((), "is blank in {} rows"),
@@ -39,8 +40,7 @@ def export_verdicts(context: Context, columns: Columns, counts: Mapping[str, Cou
     first = (next(_symptoms(name, counts[name].overall, columns.censuses[name]), "") for name in names)
     finding = "No column is blank, recoded or in another unit in most rows."
     if findings := list(filter(None, first)):
-        others = len(findings) - _MOST_NAMED
-        finding = "; ".join(findings[:_MOST_NAMED] + [f"and {others:,} more columns differ"] * (others > 0))
+        finding = listing(findings, _MOST_NAMED, "; ")
         finding += ". Mend the export or, if the rows are right, list the column in gates.mayDiffer."
     yield Verdict(LIKE_REFERENCE, 0, not findings, len(findings), len(names), finding)
 
@@ -51,16 +51,13 @@ def _symptoms(name: str, cells: Floats, census: Census) -> Iterator[str]:
         if kind in census.usual:
             count, total = counts[kind], counts["rows"] - sum(counts[other] for other in others)
             if _is_broken(count, total, census.usual[kind], kind):
-                share = f", against {census.usual[kind]:.0%} in the reference data" * (
-                    kind in ("missing", "special", "zero")
-                )
-                yield f"{name} {sentence.format(f'{count:,} of {total:,}')}{share}"
-    expected, strangers = (
-        census.usual.get("special", 0) * counts["rows"],
-        min(counts.get(k, 0) for k in _STRANGE),
-    )
-    if expected >= _FEWEST_CODES and not counts["special"] and strangers >= max(2, expected / 4):
-        yield f"{name} has {strangers:,} far values and no special code, as if the code had changed"
+                found = f"{name} {sentence.format(f'{count:,} of {total:,}')}"
+                usual = f", against {census.usual[kind]:.0%} in the reference data"
+                yield found if kind in ("unseen", "off_scale") else found + usual
+    expected_codes = census.usual.get("special", 0) * counts["rows"]
+    far = min(counts.get("outside", 0), counts.get("off_scale", 0))
+    if expected_codes >= _FEWEST_CODES and not counts["special"] and far >= max(2, expected_codes / 4):
+        yield f"{name} has {far:,} far values and no special code, as if the code had changed"
 
 
 def _is_broken(count: int, total: int, usual: float, kind: str) -> bool:

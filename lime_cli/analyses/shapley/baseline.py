@@ -90,8 +90,9 @@ class Baseline:
             values, amounts = column.values[:, 0], self.amounts[name].cells[:, 0]
             is_amount = np.isin(grid, amounts)
             effects = np.zeros((len(values), curve.shape[1]))
-            for target in range(curve.shape[1] * bool(is_amount.any())):
-                effects[:, target] = np.interp(amounts, grid[is_amount], curve[is_amount, target])
+            if is_amount.any():
+                for target, along in enumerate(curve[is_amount].T):
+                    effects[:, target] = np.interp(amounts, grid[is_amount], along)
             for code, effect in zip(grid[~is_amount], curve[~is_amount], strict=True):
                 effects[np.isnan(values) if np.isnan(code) else values == code] = effect
         return np.asarray(effects - self.mean(effects))

@@ -99,8 +99,10 @@ class Orderings:
 
     def _patches(self, cuts: Ints) -> Iterator[Mapping[str, Patch]]:
         """Where each input takes the drawn row's value, in blocks of rows by draw, way and cut."""
-        step = max(1, self.baseline.context.rows_per_call // max(2 * cuts.shape[1], 1))
-        for start in range(0, self.count * bool(cuts.size), step):
+        if not cuts.size:  # a single player gets the whole gap
+            return
+        step = max(1, self.baseline.context.rows_per_call // (2 * cuts.shape[1]))
+        for start in range(0, self.count, step):
             block, patches = slice(start, start + step), {}
             for turns, names in zip(self._turns[block].T, self.players, strict=True):
                 is_after = turns[:, None] >= cuts[block]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
@@ -30,12 +31,9 @@ class ReasonFinder(Analysis):
         self.context, self._players = context, find_players(context, options)
         resolved = {"direction": adverse_direction(context, options.direction), "baseline": baseline}
         self.options = options = options.model_copy(update=resolved)
-        self.tables = (
-            REASONS.name,
-            REASON_EFFECTS.name,
-            REASON_GAPS.name,
-            *[NOTICES.name] * bool(context.spec.decision),
-        )
+        self.tables = (REASONS.name, REASON_EFFECTS.name, REASON_GAPS.name)
+        if context.spec.decision:
+            self.tables += (NOTICES.name,)
         self._names = np.array([player.name for player in self._players], dtype=object)
         self.shapley = Shapley(context, {player.name: player.inputs for player in self._players}, options)
         self._of_members = self.shapley.ungrouped() if options.groups else self.shapley
@@ -110,14 +108,10 @@ class ReasonFinder(Analysis):
         texts = np.empty((len(players), 3), object)
         for place in np.unique(players).tolist():
             rows, player = np.flatnonzero(players == place), self._players[place]
-            values = list(
-                zip(*(batch.rows.flat(name)[queries[rows]].tolist() for name in player.inputs), strict=True)
-            )
-            keys = list(
-                zip(values, self._drivers(batch, place, values, queries[rows], targets[rows]), strict=True)
-            )
-            worded = {key: (player.value(key[0]), *player.wording(*key)) for key in set(keys)}
-            texts[rows] = [worded[key] for key in keys]
+            columns = (batch.rows.flat(name)[queries[rows]].tolist() for name in player.inputs)
+            values = list(zip(*columns, strict=True))
+            drivers = self._drivers(batch, place, values, queries[rows], targets[rows])
+            texts[rows] = list(map(cache(player.describe), values, drivers))
         return {
             "QueryID": batch.ids[queries],
             "Target": np.array(self.context.targets, dtype=object)[targets],

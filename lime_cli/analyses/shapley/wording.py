@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -27,38 +28,49 @@ class Player:
     def inputs(self) -> tuple[str, ...]:
         return tuple(item.name for item in self.members)
 
-    def value(self, values: Sequence[object]) -> str:
-        if self.inputs == (self.name,):
-            return self.members[0].label(values[0])
-        return ", ".join(
-            f"{item.name}={item.label(own)}" for item, own in zip(self.members, values, strict=True)
-        )
+    @cached_property
+    def _is_alone(self) -> bool:
+        return self.inputs == (self.name,)
 
-    def needs_driver(self, values: Sequence[object]) -> bool:
+    @cached_property
+    def _stated(self) -> list[list[Wording]]:
+        """For each member, its own wording and then the group's, as far as the spec gives them."""
+        return [
+            [self.wordings[name] for name in (item.name, self.name) if name in self.wordings]
+            for item in self.members
+        ]
+
+    def describe(self, values: Sequence[Any], driver: int) -> tuple[str, str, str]:
+        """The cells `QueryValue`, `Code` and `Text`. `driver` is the member that pushes the score most."""
+        if self._is_alone:
+            return self.members[0].label(values[0]), *self._wording(values, driver)
+        pairs = zip(self.members, values, strict=True)
+        value = ", ".join(f"{item.name}={item.label(own)}" for item, own in pairs)
+        return value, *self._wording(values, driver)
+
+    def needs_driver(self, values: Sequence[Any]) -> bool:
         """Whether the wording depends on which member pushes the score most."""
-        if len(self.members) == 1 or not self.wordings.keys() & {self.name, *self.inputs}:
+        if len(self.members) == 1 or not any(self._stated):
             return False
-        return len({self.wording(values, driver) for driver in range(len(self.members))}) > 1
+        return len({self._wording(values, driver) for driver in range(len(self.members))}) > 1
 
-    def wording(self, values: Sequence[object], driver: int) -> tuple[str, str]:
-        """The code and the text. Words about an amount ("too high") are never used where there is none."""
-        item, value = self.members[driver], values[driver]
-        stated = [self.wordings[name] for name in (item.name, self.name) if name in self.wordings]
-        code = next((wording.code for wording in stated if wording.code), self.name) if stated else self.name
-        is_code = isinstance(item, Interval) and value in item.special
-        is_worded = any(wording.missing for wording in stated)
-        if isinstance(item, Interval) and is_code and item.special[value] and not is_worded:  # type: ignore[index]
+    def _wording(self, values: Sequence[Any], driver: int) -> tuple[str, str]:
+        """Words about an amount ("too high") are never used where there is none."""
+        item, value, stated = self.members[driver], values[driver], self._stated[driver]
+        is_code = value in item.special
+        if not stated and not is_code:
+            return self.name, ", ".join(map(_plain, self.members, values))
+        code = next((wording.code for wording in stated if wording.code), self.name)
+        if item.special.get(value) and not any(wording.missing for wording in stated):
             return code, f"{item.name}: {item.label(value)}"
-        if not stated:
-            return code, ", ".join(map(_plain, self.members, values))
-        is_absent = is_code or pd.isna(value)
-        texts = (wording.missing if is_absent else wording.text for wording in stated)
-        named = [(item, value)] if is_absent else zip(self.members, values, strict=True)
-        return code, next(filter(None, texts), ", ".join(_plain(*pair) for pair in named))
+        if stated and (is_code or pd.isna(value)):
+            return code, next((wording.missing for wording in stated if wording.missing), _plain(item, value))
+        text = next((wording.text for wording in stated if wording.text), None)
+        return code, text or ", ".join(map(_plain, self.members, values))
 
 
-def _plain(item: Input, value: object) -> str:
-    if isinstance(item, Interval) and value in item.special:
+def _plain(item: Input, value: Any) -> str:
+    if value in item.special:
         return f"{item.name} is {item.label(value).strip('()')}"
     return f"{item.name} is {spoken(value, isinstance(item, Interval))}"
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from lime_cli.models.fast.conditions import FULL, SPARE, Conditions
 from lime_cli.models.fast.ensembles import Ensemble
 from lime_cli.models.fast.grids import COUNT, END, FIRST_PLACE, OWN, START, STRIDE, Grids, Parts
-from lime_cli.models.fast.preparation import TABLES_KEPT, Prepared, Table
+from lime_cli.models.fast.preparation import TABLES_KEPT, LevelTable, Prepared
 from lime_cli.models.fast.vectors import compiled, inlined, load, store
 from lime_cli.rows import Floats, Ints
 
@@ -67,7 +67,7 @@ class Encoder:
             np.cumsum([(0, 0), *((len(each.cuts), len(each.guesses)) for each in bins)], axis=0),
             np.array([(each.start, each.scale) for each in bins]).reshape(-1, 2),
         )
-        self._level_marks: WeakKeyDictionary[Table, tuple[Ints, Ints]] = WeakKeyDictionary()
+        self._level_marks: WeakKeyDictionary[LevelTable, tuple[Ints, Ints]] = WeakKeyDictionary()
         self._plan = lru_cache(TABLES_KEPT)(self._make_plan)
 
     def codes(self, prepared: Prepared) -> tuple[Grids, Marking]:
@@ -83,7 +83,7 @@ class Encoder:
         _find_bins(values, grids.layout, kinds, *self._bins, codes)
         return replace(grids, data=codes)
 
-    def _make_plan(self, positions: tuple[int, ...], tables: tuple[Table, ...]) -> tuple[Ints, Marking]:
+    def _make_plan(self, positions: tuple[int, ...], tables: tuple[LevelTable, ...]) -> tuple[Ints, Marking]:
         bins = self._conditions.bins
         start = np.zeros(self._conditions.count, dtype=np.uint64)
         start[FULL] = ~np.uint64(0)
@@ -101,7 +101,7 @@ class Encoder:
         flat = np.concatenate(lists).astype(np.uint32)
         return kinds, Marking(start.repeat(BLOCK_WORDS), flat, channels, self._unions)
 
-    def _mark_levels(self, table: Table) -> tuple[Ints, Ints]:
+    def _mark_levels(self, table: LevelTable) -> tuple[Ints, Ints]:
         """The slots that most levels are in, and the lists of those in which a level differs.
 
         However many features a one-hot input has, a row then flips a bit in just one slot or two.

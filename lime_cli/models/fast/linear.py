@@ -12,7 +12,7 @@ from scipy import sparse
 
 from lime_cli.models.fast import links
 from lime_cli.models.fast.grids import COUNT, OWN, START, Grids, Parts
-from lime_cli.models.fast.preparation import TABLES_KEPT, Prepared, Table
+from lime_cli.models.fast.preparation import TABLES_KEPT, LevelTable, Prepared
 from lime_cli.models.fast.steps import tolerance_of
 from lime_cli.rows import Floats
 
@@ -45,7 +45,7 @@ class Linear:
         self._link, self._outputs = link, list(outputs)
         self._level_terms = lru_cache(TABLES_KEPT)(self._tabulate)
 
-    def _tabulate(self, tables: tuple[Table, ...]) -> list[Floats]:
+    def _tabulate(self, tables: tuple[LevelTable, ...]) -> list[Floats]:
         return [table.times(self._weights.T).T for table in tables]
 
     def __call__(self, prepared: Prepared) -> Floats:

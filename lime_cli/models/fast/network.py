@@ -16,7 +16,7 @@ import numpy as np
 from lime_cli.models.fast import links
 from lime_cli.models.fast.grids import COUNT, FIRST_PLACE, OWN, START, STRIDE
 from lime_cli.models.fast.linear import without_cancellation
-from lime_cli.models.fast.preparation import TABLES_KEPT, Prepared, Table
+from lime_cli.models.fast.preparation import TABLES_KEPT, LevelTable, Prepared
 from lime_cli.models.fast.steps import tolerance_of
 from lime_cli.models.fast.vectors import (
     LANES,
@@ -76,7 +76,7 @@ class CompiledNetwork:
         self._link, self._outputs = _LINKS[network.out_activation_], list(outputs)
         self._first_layer = lru_cache(TABLES_KEPT)(self._tabulate)
 
-    def _tabulate(self, positions: tuple[int, ...], tables: tuple[Table, ...]) -> tuple[Floats, Ints]:
+    def _tabulate(self, positions: tuple[int, ...], tables: tuple[LevelTable, ...]) -> tuple[Floats, Ints]:
         """The bias, a row for each number and a row for each level; and each column's first row."""
         bias, weights = self._first[:1], self._first[1:]
         levels = [table.times(weights) for table in tables]

@@ -46,13 +46,13 @@ TABLES_KEPT = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class LevelTable:
     """One input's features for each of its levels. The same levels give the same object again."""
 
     features: Ints
     values: Floats  # (levels, features)
     is_known: Bools  # the other levels have not been through the model, and no row may have them
-    moved: dict[int, Table] = field(default_factory=dict)  # copies for when other features are put in front
+    moved: dict[int, LevelTable] = field(default_factory=dict)  # copies, for when features are put in front
 
     def times(self, weights: Floats) -> Floats:
         """Each level's features times their rows of `weights`. BLAS would round by the number of levels."""
@@ -67,7 +67,7 @@ class Prepared:
     # A column for the feature at each of `positions`, then a column of codes for each of `tables`.
     grids: Grids
     positions: tuple[int, ...]
-    tables: tuple[Table, ...]
+    tables: tuple[LevelTable, ...]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -106,9 +106,9 @@ class Prepared:
         return sparse.hstack(blocks, format="csr")[:, np.argsort(positions)].sorted_indices()
 
 
-def _moved(table: Table, count: int) -> Table:
+def _moved(table: LevelTable, count: int) -> LevelTable:
     if count not in table.moved:
-        table.moved[count] = Table(table.features + count, table.values, table.is_known)
+        table.moved[count] = LevelTable(table.features + count, table.values, table.is_known)
     return table.moved[count]
 
 
@@ -248,8 +248,8 @@ class _Input:
         self.positions: list[int] = positions.tolist()
         self.is_encoded = any(features[position].operations is None for position in positions)
         self._known: dict[Key, Floats] = {}
-        self._tables: dict[tuple[Key, ...], Table] = {}
-        self._last: tuple[Objects, Table] | None = None
+        self._tables: dict[tuple[Key, ...], LevelTable] = {}
+        self._last: tuple[Objects, LevelTable] | None = None
 
     def new_levels(self, levels: Objects, codes: Parts) -> Objects:
         """The levels in use that have not been through the model."""
@@ -264,7 +264,7 @@ class _Input:
         self._known.update(zip(map(_key, levels), matrix[:, self.positions], strict=False))
         self._tables, self._last = {}, None
 
-    def table(self, levels: Objects) -> Table:
+    def table(self, levels: Objects) -> LevelTable:
         if self._last is None or self._last[0] is not levels:
             keys = tuple(map(_key, levels))
             table = self._tables.pop(keys, None) or self._tabulate(keys)
@@ -273,10 +273,10 @@ class _Input:
             self._tables[keys], self._last = table, (levels, table)
         return self._last[1]
 
-    def _tabulate(self, keys: Sequence[Key]) -> Table:
+    def _tabulate(self, keys: Sequence[Key]) -> LevelTable:
         unused = next(iter(self._known.values()), np.zeros(len(self.positions)))
         values = np.array([self._known.get(key, unused) for key in keys])
-        return Table(np.array(self.positions), values, np.array([key in self._known for key in keys]))
+        return LevelTable(np.array(self.positions), values, np.array([key in self._known for key in keys]))
 
 
 def _as_levels(column: Numbers) -> tuple[Parts, Objects]:

@@ -15,6 +15,7 @@ from lime_cli.output.compare.sides import Sides
 from lime_cli.output.folder import FinishedRun
 from lime_cli.output.layout import bullets, headed
 from lime_cli.output.measures import MEASURES
+from lime_cli.output.scripts import records
 from lime_cli.output.text import number
 from lime_cli.tables import COMPARISON
 
@@ -182,12 +183,12 @@ class Comparison:
         rows = pd.DataFrame({"Measure": list(facts), "Value": [number(value) for value in facts.values()]})
         parts = ["\n\n".join(filter(None, [headed(COMPARISON.title, rows), bullets(self.circumstances)]))]
         if not (any(self.values.values()) or self.counts["onlyInA"] or self.counts["onlyInB"]):
-            return (
-                f"{parts[0]}\n\nThe predictions{' and the contributions' * bool(self._changes)} are the same."
-            )
+            same = "predictions and the contributions" if self._changes else "predictions"
+            return f"{parts[0]}\n\nThe {same} are the same."
         for title, rows in self.sections():
-            shown = rows.head(_SHOWN).drop(columns=["PredictionChange"] * ("LeadA" in rows))
-            parts += [headed(title, shown)] if len(shown) else []
+            shown = rows.drop(columns="PredictionChange") if "LeadA" in rows else rows  # it would be too wide
+            if len(shown):
+                parts.append(headed(title, shown.head(_SHOWN)))
         return "\n\n".join(parts)
 
     def document(self) -> dict[str, Any]:
@@ -201,10 +202,6 @@ class Comparison:
             "measures": self.values,
             **tables,
         }
-
-
-def records(rows: pd.DataFrame) -> list[dict[str, Any]]:
-    return list(rows.astype(object).where(rows.notna(), None).to_dict("records"))
 
 
 def _by_size(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

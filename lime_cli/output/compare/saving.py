@@ -7,10 +7,12 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from lime_cli.errors import OutputError, UsageError, import_extra, listing
+from lime_cli.errors import OutputError, UsageError, listing
 from lime_cli.output import cells
-from lime_cli.output.compare.comparison import FORMAT, Comparison, records
+from lime_cli.output.compare.comparison import FORMAT, Comparison
+from lime_cli.output.pictures import require_report_extra
 from lime_cli.output.publication import writing
+from lime_cli.output.scripts import records
 
 _ENDS = 10_000  # an earlier comparison shows itself within so many bytes of its start or its end
 
@@ -34,8 +36,7 @@ def _json(comparison: Comparison) -> bytes:
 
 
 def _html(comparison: Comparison) -> bytes:
-    for module in ("matplotlib", "jinja2"):
-        import_extra(module, "report", "A comparison's page")
+    require_report_extra("A comparison's page")
     from lime_cli.output.report.comparison import comparison_page
 
     return comparison_page(comparison).encode()

@@ -93,10 +93,11 @@ class Side:
             return (
                 "effect among the reasons" if self.reason_method and not self.spec.get("decision") else None
             )
-        is_narrowed = self.record["formatVersion"] == 1 and self.spec.get("exponentialKernel") == "auto"
-        return self.run.contributions + " at its own width" * bool(
-            is_narrowed and self.record["kind"] != "table"
-        )
+        # In format 1, `auto` chose a width for each query, and the contributions of words depended on it.
+        had_own_width = self.record["formatVersion"] == 1 and self.spec.get("exponentialKernel") == "auto"
+        if had_own_width and self.record["kind"] != "table":
+            return f"{self.run.contributions} at its own width"
+        return self.run.contributions
 
     @cached_property
     def reason_method(self) -> dict[str, object] | None:

@@ -36,7 +36,7 @@ class Layout:
 
 
 @dataclass(frozen=True, eq=False)
-class Variant:
+class LevelDraws:
     codes: Ints
     block: Coded
 
@@ -61,9 +61,8 @@ class NominalVariable:
         # Room for the query's own level and missing, and for the pool.
         self.width = len(self.common) + 2 + is_pooled
         # The sparse neighbourhood has the same terms for every query: these codes, with -1 for the pool.
-        self.drawn_levels = np.array(
-            [*self.common, *[self.missing] * self.include_missing, *[-1] * is_pooled]
-        )
+        missing = [self.missing] if self.include_missing else []
+        self.drawn_levels = np.array([*self.common, *missing, *([-1] if is_pooled else [])])
         self.drawn_terms = np.full(self.unseen + 1, len(self.drawn_levels) - 1)
         self.drawn_terms[self.drawn_levels[self.drawn_levels >= 0]] = np.flatnonzero(self.drawn_levels >= 0)
 
@@ -121,7 +120,7 @@ class NominalVariable:
         return Terms.of(self.input.name, is_own, labels, sd=sd, is_shown=is_shown, precedence=precedence)
 
     def draw(self, values: Objects, codes: Ints, draws: Draws, kernel: Kernel) -> tuple[Codes, list[Coded]]:
-        def make(own: int) -> Variant:
+        def make(own: int) -> LevelDraws:
             return self.variant(draws.pick(kernel.masses(self.shares(own), own, self.distances(own))), own)
 
         owns = codes.tolist()
@@ -129,9 +128,9 @@ class NominalVariable:
         drawn = np.array([by_level[own].codes for own in owns])
         return self.column(drawn, values, codes), [by_level[own].block for own in owns]
 
-    def variant(self, drawn: Ints, own: int) -> Variant:
+    def variant(self, drawn: Ints, own: int) -> LevelDraws:
         slots = self.layout(own).slots
-        return Variant(
+        return LevelDraws(
             drawn.astype(np.int32),
             Coded(slots[drawn], self.width, int(slots[own]), self.distances(own)[drawn]),
         )

@@ -10,7 +10,7 @@ from lime_cli.analyses.base import Batch
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.lime.fit.design import Dense, Design
 from lime_cli.analyses.lime.sampling.neighborhood import BatchSampler, Neighborhood
-from lime_cli.analyses.lime.sampling.nominals import NominalVariable, Variant
+from lime_cli.analyses.lime.sampling.nominals import LevelDraws, NominalVariable
 from lime_cli.analyses.lime.sampling.tabular import DenseNeighborhood, TabularBatchSampler, TabularSampler
 from lime_cli.errors import DataError
 from lime_cli.rows import Bools, Column, Ints, Numbers
@@ -66,7 +66,7 @@ class _ReferenceBatchSampler(TabularBatchSampler):
         ]
         return DenseNeighborhood(self, queries, rows, designs, prior=usable * sampler.weights)
 
-    def _variant(self, position: int, query: int) -> Variant:
+    def _variant(self, position: int, query: int) -> LevelDraws:
         variable, own = self.sampler.nominals[position], int(self.codes[position][query])
         make = partial(NominalVariable.variant, variable, self.sampler.codes[position], own)
         return self.sampler.cache.get((variable, "reference", own), make)

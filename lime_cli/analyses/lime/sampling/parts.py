@@ -109,7 +109,7 @@ class PartsBatchSampler(BatchSampler):
         self.switches = sampler.switches(self.count)
         self.most_fitted = most_fitted(sampler.sample_size)
         self.is_screened = self.count > self.most_fitted and self.switches.prior is None
-        levels = [*self.parts.levels, *[OTHER_LEVEL] * self.is_screened]
+        levels = [*self.parts.levels, OTHER_LEVEL] if self.is_screened else self.parts.levels
         # An effect is measured from the part's absence, and all parts are on one scale already.
         terms = Terms.of(sampler.variable, np.ones((1, len(levels))), levels, is_one_input=False, sd=1.0)
         self.terms = Terms.after_intercept([terms], 1)
