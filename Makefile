@@ -9,7 +9,9 @@ demo: $(SAMPLES)
 
 samples: $(SAMPLES)
 
+# Many tests start the command, which would compile its source each time where Python keeps no bytecode.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q lime_cli
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.dev

@@ -29,6 +29,11 @@ _HEADINGS = {
     "LeadA": "Leading Input A",
     "LeadB": "Leading Input B",
 }
+# Without a surrogate there are no contributions, and the summary is of the reasons' effects.
+WITHOUT_SURROGATE = {
+    "MeanAbsCenteredContribution": "MeanAbsoluteEffect",
+    "MeanCenteredContribution": "MeanEffect",
+}
 
 
 def heading(column: str) -> str:

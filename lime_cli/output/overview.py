@@ -11,7 +11,7 @@ from lime_cli.errors import listing
 from lime_cli.models.foreign import for_logs
 from lime_cli.output import answers, console
 from lime_cli.output.folder import Record
-from lime_cli.output.layout import bullets, headed, more
+from lime_cli.output.layout import WITHOUT_SURROGATE, bullets, headed, more
 from lime_cli.output.text import printable
 from lime_cli.tables import DRIFT, FIDELITY, INTERACTIONS, MONOTONICITY, PREDICTIONS, REJECTED
 
@@ -46,16 +46,17 @@ def _rejections(rejected: pd.DataFrame) -> str:
 
 
 def _summary(tables: console.Tables, record: Record) -> Iterator[str]:
+    names = {} if record["spec"].get("surrogate", True) else WITHOUT_SURROGATE
     for target in record["targets"]:
         for summary in SUMMARY_TABLES:
-            frame = _overall(tables.get(summary.name, summary.frame()))
+            frame = _overall(tables.get(summary.name, summary.frame())).rename(columns=names)
             if len(frame := frame[frame["Target"] == target]):
                 yield headed(f"{summary.title}: target {target}", _for_people(frame.head(_MOST_ROWS)))
                 yield more(len(frame) - _MOST_ROWS, summary.name)
     if DRIFT.name in tables:
         drift = _overall(tables[DRIFT.name]).head(_MOST_DRIFTED)
-        names = (drift["Variable"] + " " + drift["Target"]).str.strip()
-        shown = drift.assign(Variable=names)[["Variable", "PSI", "ChancePSI", "MissingShare"]]
+        variables = (drift["Variable"] + " " + drift["Target"]).str.strip()
+        shown = drift.assign(Variable=variables)[["Variable", "PSI", "ChancePSI", "MissingShare"]]
         yield headed(f"{DRIFT.title} from the Reference Data", shown)
     if by := record["spec"].get("by"):
         yield f"These are of all queries. The tables also hold each segment of {printable(listing(by))}."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -35,13 +35,6 @@ class Segments:
         found, names = segments_of(frame, self.columns)
         places[is_read] = 1 + found
         return places, [ALL, *names]
-
-    def without(self, queries: Queries) -> Queries:
-        """The queries as they would be read without `by`."""
-        frame = queries.frame.copy(deep=False) if self.apart else queries.frame
-        for name in self.apart:  # `drop` would rebuild every column
-            del frame[name]
-        return replace(queries, frame=frame)
 
     def check(self, chunks: Iterable[Queries]) -> None:
         """Refuse too many segments before any query is explained."""

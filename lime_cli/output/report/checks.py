@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from lime_cli import flags, tables
-from lime_cli.output.layout import heading
+from lime_cli.output.layout import WITHOUT_SURROGATE, heading
 from lime_cli.output.plots.choice import read
 from lime_cli.output.report.grids import Grid, grid
 from lime_cli.output.report.roster import NO_REASON, Roster
@@ -26,11 +26,6 @@ _ADVICE = {
 }
 _REMARKS = {"maxOutsideShare": flags.OUTSIDE.name, "maxUnseenShare": flags.UNSEEN.name, "notices": NO_REASON}
 _PSI = "The stability index against the reference. Chance alone exceeds the Chance PSI one time in twenty."
-# Without a surrogate there are no contributions, and the summary is of the reasons' effects.
-_WITHOUT_SURROGATE = {
-    "MeanAbsCenteredContribution": "MeanAbsoluteEffect",
-    "MeanCenteredContribution": "MeanEffect",
-}
 _BY_SEGMENT = (tables.SUMMARY, tables.REASON_SUMMARY, tables.FIDELITY_SUMMARY, tables.DRIFT)
 
 
@@ -86,7 +81,7 @@ def _readable(roster: Roster, table: tables.Table) -> pd.DataFrame:
     rows = read(roster.run, table)
     rows = rows.assign(Segment=rows.get("Segment", "")).set_index("Segment")
     if not roster.run.has(tables.ESTIMATES.name):
-        rows = rows.rename(columns=_WITHOUT_SURROGATE)
+        rows = rows.rename(columns=WITHOUT_SURROGATE)
     if "Measure" in rows:
         rows["Measure"] = rows["Measure"].map(heading)
     # A level here is a word of a customer's text.

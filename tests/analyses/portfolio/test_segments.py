@@ -104,7 +104,7 @@ def test_direction(count):
     names = ["skewed", "falls", "up", "bowl", "crossed", "switch", "idle"]
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 7)), columns=names)
     result = lime_cli.run(
-        {"data": rows[:count], "referenceData": rows, "model": model, "input": names, "sampleSize": 200}
+        {"data": rows[:count], "referenceData": rows, "model": model, "input": names, "sampleSize": 1000}
     )
     found = dict(result.summary[["Variable", "Direction"]].to_numpy())
     expected = {"skewed": "up", "falls": "down", "bowl": "both", "crossed": "both", "idle": ""}
