@@ -84,7 +84,8 @@ class Excerpts(Codes):
         spare = -self.kept.shape[1] % size
         pieces = np.array([*self.pieces[1:], *[""] * 2 * spare], object).reshape(-1, size, 2, 1)
         kept = np.pad(self.kept, ((0, 0), (0, spare))).view(np.uint8)
-        forms, choices = np.full((len(pieces), 1), "", object), np.zeros_like(kept[:, ::size])
+        forms = np.full((len(pieces), 1), "", object)
+        choices = np.zeros_like(kept[:, ::size])
         for place in range(size):
             word, gap = pieces[:, place, 0], pieces[:, place, 1]
             forms = np.hstack([forms + gap, forms + (word + gap)])

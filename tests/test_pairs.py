@@ -28,8 +28,8 @@ from sklearn.preprocessing import OneHotEncoder
 import lime_cli
 from lime_cli.execution.replay import replay
 from lime_cli.output.compare import Comparison
+from lime_cli.output.console.overview import overview
 from lime_cli.output.folder import FinishedRun
-from lime_cli.output.overview import overview
 from sample_data import build
 from tests.execution import support
 from tests.execution.support import invoke

@@ -30,7 +30,7 @@ _TYPICAL_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ReferenceRows:
     """Some reference rows, in their own order, with weights that make them stand for all."""
 
     frame: pd.DataFrame
@@ -38,7 +38,7 @@ class Sample:
     weights: Floats
 
     @classmethod
-    def of(cls, context: Context, places: Ints, most: int) -> Sample:
+    def of(cls, context: Context, places: Ints, most: int) -> ReferenceRows:
         """The given rows or, if they are more than `most`, a seeded sample in proportion to their weights."""
         if len(places) <= most:
             frequencies, weights = context.frequencies[places], context.weights[places]
@@ -50,11 +50,11 @@ class Sample:
             frequencies = weights = counts.astype(float)
         return cls(context.reference.iloc[places], frequencies, weights)
 
-    def take(self, places: Ints) -> Sample:
+    def take(self, places: Ints) -> ReferenceRows:
         """Some of its rows, in rising order."""
         if len(places) == len(self):
             return self
-        return Sample(self.frame.iloc[places], self.frequencies[places], self.weights[places])
+        return ReferenceRows(self.frame.iloc[places], self.frequencies[places], self.weights[places])
 
     def __len__(self) -> int:
         return len(self.frame)

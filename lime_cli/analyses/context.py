@@ -50,7 +50,9 @@ class Context:
         self.scorer: Scorer = ModelScorer(model, self.outputs)  # a fast path may take its place
         self.is_log_odds = plan.spec.scale == "logOdds"
         self.is_probability = bool(model.is_classifier) and not self.is_log_odds
-        self.inputs, self.listed, self.reference = profile.inputs, tuple(profile.groups), profile.reference
+        self.inputs = profile.inputs
+        self.listed = tuple(profile.groups)
+        self.reference = profile.reference
         self.frequencies, self.weights = profile.frequencies, profile.weights
         # A model may spread every level into a column of its own.
         levels = sum(len(item.levels) for item in profile.inputs if isinstance(item, Nominal))
@@ -77,10 +79,8 @@ class Context:
 
     def outputs_of(self, rows: Rows) -> Floats:
         """As `predict`, but as the model gives them."""
-        given, step = (
-            self.profile.model_rows(self.profile.rules.enforce(rows)),
-            max(1, self.rows_per_call // max(rows.shape[1], 1)),
-        )
+        given = self.profile.model_rows(self.profile.rules.enforce(rows))
+        step = max(1, self.rows_per_call // max(rows.shape[1], 1))
         if rows.shape[0] > 1 and all(column.is_shared for column in given.columns.values()):
             scores = self.scorer.score(given.take(slice(1))).repeat(rows.shape[0], axis=0)
         elif rows.shape[0] <= step:

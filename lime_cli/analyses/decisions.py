@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from lime_cli.analyses.context import Context
 from lime_cli.errors import SpecError
 from lime_cli.rows import Bools, Floats
-from lime_cli.spec.effects import Decision, Direction
+from lime_cli.spec.analyses import Decision, Direction
 
 
 def is_adverse(decision: Decision | None, scale: str, scores: Floats) -> Bools:

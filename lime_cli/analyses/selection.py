@@ -10,7 +10,7 @@ from lime_cli.analyses.decisions import check_decision
 from lime_cli.analyses.grids import find_input
 from lime_cli.analyses.lime.analysis import Lime
 from lime_cli.analyses.lime.sampling.image import ImageSampler
-from lime_cli.analyses.lime.sampling.observed import ReferenceSampler
+from lime_cli.analyses.lime.sampling.reference_rows import ReferenceSampler
 from lime_cli.analyses.lime.sampling.tabular import TabularSampler
 from lime_cli.analyses.lime.sampling.text import TextSampler
 from lime_cli.analyses.predictions import Predictions
@@ -20,7 +20,7 @@ from lime_cli.analyses.what_if.curves import WhatIfCurves
 from lime_cli.analyses.what_if.goals import Suggestions
 from lime_cli.data.inputs import Input
 from lime_cli.data.sources.images import ImageReader
-from lime_cli.spec.effects import Goal, Reasons, WhatIf
+from lime_cli.spec.analyses import Goal, Reasons, WhatIf
 
 # The charts of a run with so few queries get what-if curves unasked, with about this many points a query.
 _QUERIES_TO_CHART = 20

@@ -78,8 +78,8 @@ def _verdicts(comparison: Comparison, limits: dict[str, float | None]) -> Iterat
 def replay(folder: Path, query: str, overrides: tuple[str, ...], allow_changes: bool) -> None:
     """Explain one query of a finished run again, and check the stored numbers."""
     from lime_cli.execution.replay import replay
+    from lime_cli.output.console.overview import few_queries
     from lime_cli.output.folder import FinishedRun
-    from lime_cli.output.overview import few_queries
 
     replayed = replay(FinishedRun(folder), query, overrides, allow_changes)
     for note in replayed.notes:

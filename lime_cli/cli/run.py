@@ -40,8 +40,8 @@ def run(
 
         from lime_cli.cli.progress import Progress
         from lime_cli.execution.run import Listener, execute
-        from lime_cli.output.console import FEW_QUERIES
-        from lime_cli.output.overview import overview
+        from lime_cli.output.console.explanations import FEW_QUERIES
+        from lime_cli.output.console.overview import overview
         from lime_cli.output.scripts import to_json
 
     progress, output = Progress(), plan.spec.output

@@ -144,11 +144,9 @@ def _cells_of_amounts(starts: Floats, values: Floats) -> Ints:
 
 def _scale(values: Floats, rows: Floats, usual: dict[str, float]) -> tuple[float, float]:
     """The least and the greatest size that is on the scale of distinct values. It adds to `usual`."""
-    zero_share, sizes, rows = (
-        rows[values == 0].sum() / rows.sum(),
-        np.abs(values[values != 0]),
-        rows[values != 0],
-    )
+    zero_share = rows[values == 0].sum() / rows.sum()
+    sizes = np.abs(values[values != 0])
+    rows = rows[values != 0]
     if rows.sum() < FEWEST_ROWS:
         return 0, 0
     order = np.argsort(sizes, kind="stable")

@@ -27,11 +27,9 @@ class Dummies:
     def collapse(self, frame: pd.DataFrame) -> tuple[Objects, Bools]:
         """Each row's level, and which rows are no legal combination. A row that lacks them all is missing."""
         cells = frame[list(self.columns)]
-        on, off, is_missing = (
-            (cells == 1).to_numpy(),
-            (cells == 0).to_numpy(),
-            cells.isna().all(axis=1).to_numpy(),
-        )
+        on = (cells == 1).to_numpy()
+        off = (cells == 0).to_numpy()
+        is_missing = cells.isna().all(axis=1).to_numpy()
         levels = np.array([*self.columns, NO_DUMMY, np.nan], dtype=object)
         places = np.where(is_missing, -1, np.where(on.any(axis=1), on.argmax(axis=1), -2))
         return levels[places], ~is_missing & (~(on | off).all(axis=1) | (on.sum(axis=1) > 1))

@@ -132,7 +132,8 @@ def _interval(name: str, values: Floats, shares: Floats, count: float, group: In
     mean = float(shares @ values)
     variance = shares @ (values - mean) ** 2 * (count / (count - 1) if count > 1 else 1)
     sd = math.sqrt(variance) if len(values) > 1 else 0.0
-    low, high = _bound(group.min, values[0], -np.inf), _bound(group.max, values[-1], np.inf)
+    low = _bound(group.min, values[0], -np.inf)
+    high = _bound(group.max, values[-1], np.inf)
     if group.integer:
         low, high = float(np.ceil(low)), float(np.floor(high))
     if low > high:

@@ -56,7 +56,8 @@ def read_reference(source: Source, needs: Mapping[str, Need]) -> Reference:
 
 
 def _all_rows(table: Table, needs: Mapping[str, Need]) -> tuple[Typing, list[Block], pd.Index]:
-    names, numeric = [table.find(name) for name in needs], numeric_names(needs)
+    names = [table.find(name) for name in needs]
+    numeric = numeric_names(needs)
     blocks = list(_sound_blocks(table, names, numeric))
     typing = Typing(table, needs, blocks)
     if again := typing.misconverted():
@@ -67,7 +68,8 @@ def _all_rows(table: Table, needs: Mapping[str, Need]) -> tuple[Typing, list[Blo
 def _chosen_rows(table: Table, needs: Mapping[str, Need]) -> tuple[Typing, list[Block], pd.Index]:
     """One pass settles the types from all rows, and a second keeps only those that meet `where`."""
     where = wanted_values(table)
-    names, numeric = [table.find(name) for name in {**needs, **where}], numeric_names(needs) - set(where)
+    names = [table.find(name) for name in {**needs, **where}]
+    numeric = numeric_names(needs) - set(where)
     typing = Typing(table, needs, _sound_blocks(table, names, numeric), compared=where)
     conditions = [Condition(*entry, typing) for entry in where.items()]
     blocks, chosen = [], []

@@ -131,7 +131,8 @@ class Rules:
 
     def broken(self, rows: Rows) -> list[Bools]:
         """For each constraint, the rows that break it. One that lacks an amount breaks none."""
-        values, found = self.values(rows.columns) if self.constraints else {}, []
+        values = self.values(rows.columns) if self.constraints else {}
+        found = []
         codes = {
             **self.codes,
             **{c.name: [c.undefined] for c in self.derived if c.undefined < 0 or c.undefined > 0},

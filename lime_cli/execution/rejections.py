@@ -37,7 +37,8 @@ def stop_if_nothing_works(explainer: Explainer, queries: QueryFile, tally: Tally
 
 def _probes(explainer: Explainer, queries: QueryFile, size: int) -> Iterator[Queries]:
     """Evenly spaced rows of each later chunk, its last among them, leaving out rows that are plainly bad."""
-    chunks, each = queries.chunks(size), math.ceil(_PROBES / math.ceil(queries.count / size))
+    chunks = queries.chunks(size)
+    each = math.ceil(_PROBES / math.ceil(queries.count / size))
     next(chunks)
     for chunk in chunks:
         sound = np.flatnonzero(admit(chunk, explainer.profile)[1] == "")

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from lime_cli.errors import DataError, UsageError, listing
+from lime_cli.execution.migration import changed_columns, current_spec
 from lime_cli.explainer.explainer import Explainer
-from lime_cli.models.loading import read_model
+from lime_cli.models.loading.stored import read_model
 from lime_cli.output import cells
 from lime_cli.output.folder import WITHHELD, FinishedRun
-from lime_cli.output.migration import changed_columns, current_spec
 from lime_cli.output.record import data_hashes
 from lime_cli.spec.plan import RunPlan, make_plan
 from lime_cli.tables import REJECTED

@@ -90,7 +90,8 @@ class _Run(ExitStack):
         if path := self._plan.spec.output.dir:
             self.enter_context(writing(path))
             self._folder = self.enter_context(OutputFolder(path, self._note))
-        delivery, hashes = Delivery(self._plan, self._folder, self._note), data_hashes(self._plan)
+        delivery = Delivery(self._plan, self._folder, self._note)
+        hashes = data_hashes(self._plan)
         explainer, queries = Explainer.for_run(self._plan)
         for note in explainer.notes:
             self._note(note)

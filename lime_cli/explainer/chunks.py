@@ -54,10 +54,8 @@ def _scored(context: Context, batch: Batch, rejected: dict[str, str]) -> Batch:
     predictions = np.concatenate([np.empty((0, len(context.targets))), *parts])
     batch = replace(_without(batch, rejected), predictions=predictions)
     if (column := context.profile.prediction) and context.spec.data:
-        ours, theirs = (
-            expit(predictions[:, 0]) if context.is_log_odds else predictions[:, 0],
-            batch.rows.flat(column),
-        )
+        ours = expit(predictions[:, 0]) if context.is_log_odds else predictions[:, 0]
+        theirs = batch.rows.flat(column)
         differs = np.abs(ours - theirs) > context.spec.data.prediction_tolerance * np.maximum(
             1, np.abs(theirs)
         )

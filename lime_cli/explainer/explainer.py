@@ -29,9 +29,9 @@ from lime_cli.explainer.rows_given import plan_without_data, read_rows, source_o
 from lime_cli.explainer.trial import Trial, try_model
 from lime_cli.models.base import Model, Scorer
 from lime_cli.models.fast import NEEDS_FAST_EXTRA, choose_scorer
-from lime_cli.models.loading import StoredModel, read_model
+from lime_cli.models.fast.word_counts import choose_text_scorer
+from lime_cli.models.loading.stored import StoredModel, read_model
 from lime_cli.models.settings import one_thread
-from lime_cli.models.word_counts import choose_text_scorer
 from lime_cli.spec.plan import RunPlan
 from lime_cli.spec.reader import SpecLike
 from lime_cli.spec.sources import QuerySource
@@ -83,7 +83,8 @@ class Explainer:
         explainer = cls.__new__(cls)
         trial = explainer._try(plan, read_model(plan.spec.model), plan.spec.data)
         queries = trial.sources.queries
-        explainer._lock, explainer.query_count = threading.RLock(), queries.count if queries else 0
+        explainer._lock = threading.RLock()
+        explainer.query_count = queries.count if queries else 0
         check_samples(plan, explainer.query_count * len(trial.targets), len(explainer.profile.reference))
         explainer._start(trial)
         if queries and explainer.rows_per_query > 1:  # else the run itself finds out about as soon
@@ -108,7 +109,9 @@ class Explainer:
             trial = try_model(Names(plan, taking_rows(model, plan, images), source))
             if images and trial.row:
                 confirm_white(plan, model, images, trial.sources.profile.model_rows(trial.row))
-        self.plan, self.images, self.stored = plan, images, replace(stored, dtypes=trial.model.dtypes)
+        self.plan = plan
+        self.images = images
+        self.stored = replace(stored, dtypes=trial.model.dtypes)
         self.profile, self.segments = trial.sources.profile, trial.sources.segments
         self.outputs, self.targets = trial.model.outputs, trial.targets
         self.example = trial.row  # a row that the model accepts

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from lime_cli.data.sources.images import ImageReader
 from lime_cli.data.sources.table import objects
 from lime_cli.errors import ModelError, import_extra
-from lime_cli.models.adapters import adapt_estimator
+from lime_cli.models.adapters.estimators import adapt_estimator
 from lime_cli.models.base import Model
 from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.models.masking import mask
-from lime_cli.models.order import remembered_range
+from lime_cli.models.memory import remembered_range
 from lime_cli.models.outages import Availability
 from lime_cli.models.pixels import full_brightness, probes, takes_bytes
 from lime_cli.models.scorer import ModelScorer, find_outputs

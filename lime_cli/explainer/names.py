@@ -198,10 +198,8 @@ class Names:
         return {name: InputGroup(variables=[name]) for name in used}
 
     def _arguments(self) -> dict[str, str | None]:
-        model, scored = (
-            self.model,
-            self.headers if self.plan.spec.examines_model else [*filter(None, [self.data])],
-        )
+        model = self.model
+        scored = self.headers if self.plan.spec.examines_model else [*filter(None, [self.data])]
         if self._taken:
             return {
                 name: None

@@ -16,8 +16,8 @@ from lime_cli.data.profile import Profile, profile, row_weights
 from lime_cli.data.queries import QueryFile, open_queries
 from lime_cli.data.reference import read_reference
 from lime_cli.errors import DataError, listing
-from lime_cli.explainer.formulas import fit_rules
 from lime_cli.explainer.names import Names
+from lime_cli.explainer.rules import fit_rules
 from lime_cli.explainer.training import check_against_training
 from lime_cli.rows import Floats, Objects
 from lime_cli.spec.checks import size_faults

@@ -6,8 +6,8 @@ import pandas as pd
 
 from lime_cli.errors import listing
 from lime_cli.explainer.names import Names
-from lime_cli.models.boosters import likely_missing_code
-from lime_cli.models.order import likelier_order
+from lime_cli.models.adapters.boosters import likely_missing_code
+from lime_cli.models.memory import likelier_order
 
 
 def check_against_training(names: Names, reference: pd.DataFrame) -> None:

@@ -31,7 +31,8 @@ def probes(pixels: NDArray[Any]) -> list[NDArray[Any]]:
     images = [pixels]
     for count in range(1, _PROBES):
         side = 2 ** (1 + count % 3)
-        rows, columns = np.arange(height)[:, None] * side // height, np.arange(width) * side // width
+        rows = np.arange(height)[:, None] * side // height
+        columns = np.arange(width) * side // width
         colours = generator.integers(256, size=(side, side, channels)).astype(pixels.dtype)
         is_kept = generator.random((side, side, 1)) > count / _PROBES
         images.append(np.where(is_kept[rows, columns], pixels, colours[rows, columns]))

@@ -36,7 +36,8 @@ class OutputFolder:
     def __init__(self, path: Path, note: Callable[[str], None]) -> None:
         self.path, self._note = path, note
         self._workspace = path / WORKSPACE
-        self.staging, self.checkpoints = self._workspace / "staging", self._workspace / "checkpoints"
+        self.staging = self._workspace / "staging"
+        self.checkpoints = self._workspace / "checkpoints"
         self._retired = self._workspace / "retired"
         self._lock = FileLock(self._workspace / "lock", timeout=0)
 

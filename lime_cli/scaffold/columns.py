@@ -11,7 +11,7 @@ from lime_cli.data.parsing.columns import Need
 from lime_cli.data.reference import column_names, read_reference
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.models.base import Model
-from lime_cli.models.order import likelier_order
+from lime_cli.models.memory import likelier_order
 from lime_cli.models.scorer import ModelScorer, find_outputs
 from lime_cli.rows import Floats, Rows
 from lime_cli.spec.base import matches

@@ -13,7 +13,7 @@ from lime_cli.data.reference import column_names, read_reference
 from lime_cli.data.relations import find_relations
 from lime_cli.errors import DataError, ModelError, listing
 from lime_cli.explainer.explainer import Explainer
-from lime_cli.models.loading import read_model
+from lime_cli.models.loading.stored import read_model
 from lime_cli.models.scorer import find_outputs
 from lime_cli.rows import Rows
 from lime_cli.scaffold.columns import in_likeliest_order, is_prose, needs_of, spellings, unnamed_columns

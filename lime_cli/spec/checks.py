@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from lime_cli.spec import limits
-from lime_cli.spec.effects import Reasons
+from lime_cli.spec.analyses import Reasons
 from lime_cli.spec.gates import Gates
 from lime_cli.spec.options import InputGroup, Spec
 

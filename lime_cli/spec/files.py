@@ -33,7 +33,8 @@ def layers(spec: SpecLike) -> list[Node]:
         roots, seen = [from_python(spec, Place("spec", None, Path.cwd()))], set()
     else:
         path = Path(spec)
-        roots, seen = [_read(path, Place(str(path), None, Path.cwd()), "the spec")], {os.path.realpath(path)}
+        roots = [_read(path, Place(str(path), None, Path.cwd()), "the spec")]
+        seen = {os.path.realpath(path)}
     while named := _extended(roots[0]):
         path, place = named
         if os.path.realpath(path) in seen:

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from lime_cli.spec.analyses import Direction
 from lime_cli.spec.base import Name, Section, Share, Some
-from lime_cli.spec.effects import Direction
 
 Limit = Annotated[float, Field(ge=0)]
 

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from lime_cli.spec import limits
+from lime_cli.spec.analyses import Decision, PartialDependence, Reasons, WhatIf
 from lime_cli.spec.base import Name, Section, Some
-from lime_cli.spec.effects import Decision, PartialDependence, Reasons, WhatIf
 from lime_cli.spec.formulas import parse
 from lime_cli.spec.gates import Gates
+from lime_cli.spec.images import ImageOptions
 from lime_cli.spec.model import ModelSource
 from lime_cli.spec.outputs import Output
-from lime_cli.spec.parts import ImageOptions
 from lime_cli.spec.sources import QuerySource, Source
 
 Width = Annotated[float, Field(ge=1e-6, le=1e6)]

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from lime_cli.analyses import context
 from lime_cli.errors import ModelError, SpecError
-from lime_cli.output import answers
+from lime_cli.output.console import answers
 from tests.analyses.support import dependence, normal, refusing_missing, run
 
 

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from lime_cli.analyses import context
 from lime_cli.errors import LimeError, SpecError
-from lime_cli.output.console import explanations
+from lime_cli.output.console.explanations import explanations
 from tests.analyses.support import normal, refusing_missing, run
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from lime_cli.errors import SpecError
-from lime_cli.output.console import explanations
+from lime_cli.output.console.explanations import explanations
 from tests.analyses.support import normal, refusing_missing, run
 
 EVEN = pd.DataFrame({"a": np.linspace(0, 10, 201), "b": np.random.default_rng(0).permutation(201) / 20})

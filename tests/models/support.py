@@ -8,7 +8,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from lime_cli.models.loading import read_model
+from lime_cli.models.loading.stored import read_model
 from lime_cli.models.scorer import ModelScorer, find_outputs
 from lime_cli.rows import Rows
 from lime_cli.spec.base import InMemory

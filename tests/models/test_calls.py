@@ -18,7 +18,7 @@ import lime_cli
 from lime_cli.errors import LimeError, ModelError
 from lime_cli.models import outages
 from lime_cli.models.base import Model
-from lime_cli.models.loading import read_model
+from lime_cli.models.loading.stored import read_model
 from lime_cli.models.scorer import ModelScorer
 from lime_cli.rows import Codes, Numbers, Patch, PatchedCodes, PatchedNumbers, Rows
 from lime_cli.spec.base import InMemory

@@ -19,7 +19,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression
 
 from lime_cli.errors import ModelError, UsageError
-from lime_cli.models.loading import read_model
+from lime_cli.models.loading.stored import read_model
 from lime_cli.spec.base import InMemory
 from lime_cli.spec.model import ModelSource
 from tests.models.support import AMOUNT, BAD, NATIVE, NUMERIC, PLAIN, load, score

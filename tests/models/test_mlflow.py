@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import lime_cli
 from lime_cli.errors import LimeError, ModelError, UsageError
-from lime_cli.models.loading import read_model
+from lime_cli.models.loading.stored import read_model
 from lime_cli.spec.model import ModelSource
 from tests.invoking import invoke
 from tests.models.support import AMOUNT, BAD, NATIVE, NUMERIC, PLAIN, STATUS, load, prepared, score

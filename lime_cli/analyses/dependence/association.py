@@ -23,7 +23,8 @@ class Associations:
         self._sizes = np.concatenate([sizes for _, sizes in blocks])
         features = np.column_stack([columns for columns, _ in blocks])
         self._present = frame.notna().to_numpy()[:, self._owners].astype(float)
-        self._values, self._shares = np.nan_to_num(features) * self._present, shares[:, None]
+        self._values = np.nan_to_num(features) * self._present
+        self._shares = shares[:, None]
 
     def strongest(self, name: str) -> tuple[str, float]:
         """The other column that goes most closely with this one, and how closely, from 0 to 1."""

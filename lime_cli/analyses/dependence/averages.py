@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lime_cli import flags
-from lime_cli.analyses.background import Sample
+from lime_cli.analyses.background import ReferenceRows
 from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.association import Associations
@@ -24,7 +24,7 @@ from lime_cli.data.inputs import Input
 from lime_cli.errors import ModelError
 from lime_cli.rows import Floats, Ints
 from lime_cli.spec import limits
-from lime_cli.spec.effects import PartialDependence
+from lime_cli.spec.analyses import PartialDependence
 from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, FLAG_SEPARATOR, ICE, ICE_ROWS, Piece
 
 _POINTS, POINTS_IN_A_PAIR = 50, 20
@@ -98,8 +98,8 @@ class Dependence(ModelAnalysis):
         return grid.with_missing() if is_wanted and grid.name not in self.context.acceptance.refused else grid
 
     @cached_property
-    def _sample(self) -> Sample:
-        return Sample.of(self.context, self.context.acceptance.usable, self.options.sample_size)
+    def _sample(self) -> ReferenceRows:
+        return ReferenceRows.of(self.context, self.context.acceptance.usable, self.options.sample_size)
 
     @cached_property
     def _shown(self) -> Ints:

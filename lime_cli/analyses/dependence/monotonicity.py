@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from lime_cli.analyses.background import Sample
+from lime_cli.analyses.background import ReferenceRows
 from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.sweeps import at_every_point, sweep
@@ -53,8 +53,8 @@ class Monotonicity(ModelAnalysis):
         return Grid(item.name, item.levels)
 
     @cached_property
-    def _sample(self) -> Sample:
-        return Sample.of(self._context, self._context.acceptance.usable, _ROWS)
+    def _sample(self) -> ReferenceRows:
+        return ReferenceRows.of(self._context, self._context.acceptance.usable, _ROWS)
 
     def survey(self, part: int) -> list[Finding]:
         grid, way = self._rules[part]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lime_cli import flags
-from lime_cli.analyses.portfolio.effects import Contributions
+from lime_cli.analyses.portfolio.contributions import Contributions
 from lime_cli.analyses.portfolio.sums import Partial, partial_sums
 from lime_cli.analyses.portfolio.trends import BANDS
 from lime_cli.rows import Ints

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import chdtri
 
 from lime_cli.analyses.acceptance import Acceptance
-from lime_cli.analyses.background import Sample
+from lime_cli.analyses.background import ReferenceRows
 from lime_cli.analyses.base import spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.portfolio.columns import Columns, Counts
@@ -92,7 +92,9 @@ class Drift:
 
     def tables(self, segments: Mapping[str, int]) -> dict[str, pd.DataFrame]:
         """`segments` has the number of each, in the order of the tables."""
-        context, order, own = self._context, np.array(list(segments.values())), self._segments.reference
+        context = self._context
+        order = np.array(list(segments.values()))
+        own = self._segments.reference
         names = np.array(list(segments), dtype=object)
         # The place of each reference row's segment among `names`, or 0 if no query is in it.
         places = (
@@ -107,7 +109,8 @@ class Drift:
             cells = census.cells(context.reference[name].to_numpy())
             reference = _Reference(census, slice(None), cells, context.frequencies, context.weights)
             found.append(_compare(name, "", reference, self.counts[name].of(order), places, names))
-        drift, bins = DRIFT.frame([row for row, _ in found]), DRIFT_BINS.frame([rows for _, rows in found])
+        drift = DRIFT.frame([row for row, _ in found])
+        bins = DRIFT_BINS.frame([rows for _, rows in found])
         position = pd.Index(names).get_indexer
         scores_then_highest = np.where(drift["Target"] == "", -drift["PSI"], -np.inf)
         drift = drift.take(np.lexsort((scores_then_highest, position(drift["Segment"]))))
@@ -117,10 +120,10 @@ class Drift:
 
 def _score_references(context: Context, total: int) -> Iterator[tuple[str, _Reference, int]]:
     """For each target, with the digits that its scores are rounded to. None if they cannot be had."""
-    sample = Sample(context.reference, context.frequencies, context.weights)
+    sample = ReferenceRows(context.reference, context.frequencies, context.weights)
     acceptance, spec, most = context.acceptance, context.spec, max(_SCORED_ROWS, total)
     if len(sample) > most and not (spec.surrogate or spec.reasons or spec.decision):
-        sample = Sample.of(context, np.arange(len(sample)), most)
+        sample = ReferenceRows.of(context, np.arange(len(sample)), most)
     if len(sample) < len(context.reference) or context.profile.fills:  # imputed as the queries are
         rows = sample.frame.fillna(context.profile.fills)
         acceptance = Acceptance(context.predict, replace(context.profile, reference=rows), None)

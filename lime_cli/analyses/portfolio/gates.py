@@ -108,11 +108,9 @@ class Judge:
         return {GATE_FAILURES.name: GATE_FAILURES.of((ids[at], targets[at], *rest) for at, *rest in failures)}
 
     def verdicts(self, read: int, rejected: int, first_rejected: Sequence[str]) -> list[Verdict]:
-        explained, may_fail, most = (
-            read - rejected,
-            self._gates.max_failing_share,
-            self._gates.max_rejected_share,
-        )
+        explained = read - rejected
+        may_fail = self._gates.max_failing_share
+        most = self._gates.max_rejected_share
         is_tolerated = self._failing / max(explained, 1) <= may_fail
         overall = f"{_percent(self._failing / max(explained, 1))} fail some limit, "
         overall += f"and maxFailingShare allows {_percent(may_fail)}"

@@ -11,9 +11,9 @@ import pandas as pd
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.portfolio import gates, trends
 from lime_cli.analyses.portfolio.columns import Columns, values_of
+from lime_cli.analyses.portfolio.contributions import Contributions
 from lime_cli.analyses.portfolio.digest import Digest, explanations, scores_table
 from lime_cli.analyses.portfolio.drift import Drift
-from lime_cli.analyses.portfolio.effects import Contributions
 from lime_cli.analyses.portfolio.segments import Segments
 from lime_cli.analyses.portfolio.tally import Tally
 from lime_cli.data.census import FEWEST_ROWS

@@ -104,16 +104,15 @@ class _TargetSummary:
             yield measure, len(values) - len(known), *spread, name
 
     def flags(self, segment: int, name: str) -> _Rows:
-        counts, queries = self._answers[FLAG_SUMMARY.name, segment], np.count_nonzero(self._is_in(segment))
+        counts = self._answers[FLAG_SUMMARY.name, segment]
+        queries = np.count_nonzero(self._is_in(segment))
         for flag, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
             yield *flag, count, count / queries, name
 
     def reasons(self, segment: int, name: str) -> _Rows:
         """As shares of the queries for which reasons were sought."""
-        counts, queries = (
-            self._answers[REASONS.name, segment],
-            self._answers[REASON_GAPS.name, segment].total(),
-        )
+        counts = self._answers[REASONS.name, segment]
+        queries = self._answers[REASON_GAPS.name, segment].total()
         listed: Counter[str] = Counter()
         for (reason, _), count in counts.items():
             listed[reason] += count

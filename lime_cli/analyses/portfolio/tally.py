@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from lime_cli.analyses.context import Context
+from lime_cli.analyses.portfolio.broken_exports import export_verdicts
 from lime_cli.analyses.portfolio.columns import Columns
 from lime_cli.analyses.portfolio.digest import Digest
 from lime_cli.analyses.portfolio.drift import Drift, psi_verdict
-from lime_cli.analyses.portfolio.export import export_verdicts
 from lime_cli.analyses.portfolio.gates import Judge, notices_verdict
 from lime_cli.analyses.portfolio.segments import ALL, in_order, refuse_too_many
 from lime_cli.analyses.portfolio.summary import Summary

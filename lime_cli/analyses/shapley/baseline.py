@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lime_cli.analyses.background import Sample, draw, mix
+from lime_cli.analyses.background import ReferenceRows, draw, mix
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.shapley.best import best_row
 from lime_cli.data.inputs import Interval
 from lime_cli.errors import DataError, ModelError
 from lime_cli.rows import Codes, Column, Floats, Ints, Numbers, Rows
-from lime_cli.spec.effects import Cutoff, Reasons
+from lime_cli.spec.analyses import Cutoff, Reasons
 
 # Main effects are measured at some values of each input, on some rows. More inputs leave fewer draws to a
 # query, so they get more rows here, and fewer values.
@@ -27,7 +27,8 @@ class Baseline:
     """The legal reference rows that the model accepts. Columns that are not inputs are *held*."""
 
     def __init__(self, context: Context, options: Reasons | None) -> None:
-        self.context, kind = context, options.baseline if options else "reference"
+        self.context = context
+        kind = options.baseline if options else "reference"
         self.refused = context.acceptance.refused & (
             set(context.listed if kind == "reference" else context.reference)
         )
@@ -151,9 +152,10 @@ def _grid(column: Column, amounts: Column, shares: Floats, points: int) -> np.nd
     return np.append(grid, np.unique(column.values[~is_known, 0]))
 
 
-def _scored_rows(context: Context) -> tuple[Sample, Floats | None]:
+def _scored_rows(context: Context) -> tuple[ReferenceRows, Floats | None]:
     """The usable rows. If there is none, all of them, moved within the bounds and with their gaps filled."""
-    everyone, acceptance = Sample(context.reference, context.frequencies, context.weights), context.acceptance
+    everyone = ReferenceRows(context.reference, context.frequencies, context.weights)
+    acceptance = context.acceptance
     if (scores := acceptance.scores) is not None:
         kept = np.flatnonzero(~np.isnan(scores[:, 0]))
         return everyone.take(kept), scores[kept]
@@ -164,7 +166,7 @@ def _scored_rows(context: Context) -> tuple[Sample, Floats | None]:
         **{item.name: item.legal(context.reference[item.name].to_numpy()) for item in intervals}
     )
     frame = frame.assign(**{name: frame[name].ffill().bfill() for name in acceptance.refused})
-    mended = Sample(frame, context.frequencies, context.weights)
+    mended = ReferenceRows(frame, context.frequencies, context.weights)
     return mended, context.predict(mended.rows)[:, 0]
 
 

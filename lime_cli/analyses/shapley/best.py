@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from lime_cli.analyses.background import Sample
+from lime_cli.analyses.background import ReferenceRows
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.grids import spread_grid
 from lime_cli.rows import Floats, Rows
@@ -14,12 +14,13 @@ from lime_cli.spec import limits
 _PASSES = 3
 
 
-def best_row(context: Context, sample: Sample, scores: Floats, adverse: int) -> Sample:
+def best_row(context: Context, sample: ReferenceRows, scores: Floats, adverse: int) -> ReferenceRows:
     """From the best reference row, each input in turn takes its best value. `adverse` is 1 if high is bad.
 
     For a model that adds up points, one pass finds the best of all rows.
     """
-    frame, best = sample.frame.iloc[[np.argmin(adverse * scores)]].copy(), np.min(adverse * scores)
+    frame = sample.frame.iloc[[np.argmin(adverse * scores)]].copy()
+    best = np.min(adverse * scores)
     for _ in range(_PASSES):
         before = best
         for item in context.inputs:
@@ -32,4 +33,4 @@ def best_row(context: Context, sample: Sample, scores: Floats, adverse: int) -> 
                 frame[item.name] = pd.Series(grid.values[[found.argmin()]], frame.index, grid.values.dtype)
         if best == before:
             break
-    return Sample(frame, np.ones(1), np.ones(1))
+    return ReferenceRows(frame, np.ones(1), np.ones(1))

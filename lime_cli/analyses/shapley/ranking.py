@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lime_cli.rows import Bools, Floats, Ints
-from lime_cli.spec.effects import Reasons
+from lime_cli.spec.analyses import Reasons
 
 # An effect, or a difference of two, counts once it is this many standard errors from zero.
 _SIGNIFICANT = 3

@@ -15,7 +15,7 @@ from lime_cli.analyses.shapley.ranking import Ranking
 from lime_cli.analyses.shapley.shares import Shapley, Shares
 from lime_cli.analyses.shapley.wording import find_players
 from lime_cli.rows import Ints, Objects
-from lime_cli.spec.effects import Cutoff, Reasons
+from lime_cli.spec.analyses import Cutoff, Reasons
 from lime_cli.tables import FLAG_SEPARATOR, NOTICES, REASON_EFFECTS, REASON_GAPS, REASONS, Piece
 
 
@@ -46,7 +46,8 @@ class ReasonFinder(Analysis):
             return {NOTICES.name: self._notices(batch.take(adverse), {}, np.empty(0, object))}
         shares, batch = self.shapley.shares_of(batch, adverse), batch.take(adverse)
         effects, ranking = shares.effects, Ranking(shares.effects, self.options)
-        ties, clipped = self._ties(ranking), np.where(shares.is_clipped, flags.CLIPPED.name, "")[..., None]
+        ties = self._ties(ranking)
+        clipped = np.where(shares.is_clipped, flags.CLIPPED.name, "")[..., None]
         doubts = np.concatenate([np.where(ranking.decides, ties, ""), clipped], axis=2)
         listed = np.argsort([self.context.listed.index(player.inputs[0]) for player in self._players])
         each = {"Effect": effects.values[..., listed], "StdErr": effects.errors[..., listed]}

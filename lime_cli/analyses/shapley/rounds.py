@@ -11,7 +11,7 @@ import numpy as np
 from lime_cli.analyses.shapley.ranking import Effects, Ranking
 from lime_cli.analyses.shapley.strata import AMPLE_DRAWS
 from lime_cli.rows import Bools, Floats, Ints
-from lime_cli.spec.effects import Reasons
+from lime_cli.spec.analyses import Reasons
 from lime_cli.spec.options import Spec
 
 # Without reasons, the first round scores a share of `sampleSize`: the larger one, where there are so many
@@ -87,7 +87,8 @@ def _for_doubtful_reasons(turn: int, players: int, targets: int, reasons: Reason
 
     contenders = targets * (reasons.count + _RUNNERS_UP)
     of_all, of_contenders = 2 * max(players - 1, 1), _ROWS_FOR_ONE_PLAYER * contenders
-    chosen, draws = leading if of_contenders < of_all else None, _FOR_A_LIST - _FOR_ALL
+    chosen = leading if of_contenders < of_all else None
+    draws = _FOR_A_LIST - _FOR_ALL
     return [
         Round(str(turn), draws, list_in_doubt, chosen, draws * min(of_all, of_contenders)),
         Round(str(turn + 1), _FOR_THE_FIRST - _FOR_A_LIST, first_in_doubt, chosen),

@@ -20,7 +20,7 @@ from lime_cli.analyses.shapley.ranking import Effects, material_error, shared_by
 from lime_cli.analyses.shapley.rounds import Round, Standing, one_round, plan_rounds
 from lime_cli.errors import DataError, LimeError, ModelError, listing
 from lime_cli.rows import Bools, Floats, Ints, Rows
-from lime_cli.spec.effects import Reasons
+from lime_cli.spec.analyses import Reasons
 
 # For reasons, a baseline of at most this many rows is scored again for a query whose held columns matter.
 _MOST_ROWS_FOR_EACH_QUERY = 10_000
@@ -163,15 +163,14 @@ class Shapley:
         """Each query's baseline, or NaN where only the draws can estimate it; and the spread of scores."""
         baseline, shape = orderings.baseline, (queries.shape[0], starts.shape[2])
         if baseline.scores is None:
-            means, spreads = np.full(shape, np.nan), np.ascontiguousarray(starts.swapaxes(1, 2)).std(axis=2)
+            means = np.full(shape, np.nan)
+            spreads = np.ascontiguousarray(starts.swapaxes(1, 2)).std(axis=2)
         else:
             mean, spread = baseline.moments
             # Held columns that change none of the drawn rows' scores, such as an id, are taken to be unused.
             is_shared = np.isclose(starts, baseline.scores[orderings.rows], rtol=1e-9, atol=0).all(axis=1)
-            means, spreads = (
-                np.where(np.broadcast_to(is_shared, shape), mean, np.nan),
-                np.broadcast_to(spread, shape),
-            )
+            means = np.where(np.broadcast_to(is_shared, shape), mean, np.nan)
+            spreads = np.broadcast_to(spread, shape)
         if self._reasons and len(baseline.shares) <= _MOST_ROWS_FOR_EACH_QUERY:
             everyone = np.arange(len(baseline.shares))
             for query in np.flatnonzero(np.isnan(means).any(axis=1)):

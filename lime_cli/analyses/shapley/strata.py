@@ -40,9 +40,11 @@ def _squared_scores(column: Column, shares: Floats) -> Floats:
     """Each row's squared standard score: of its number, or of being missing or at one of the rare levels."""
     if isinstance(column, Codes):
         codes = column.codes[:, 0]
-        is_rare, squares = np.bincount(codes, shares)[codes] < _RARE_LEVEL, np.zeros(len(shares))
+        is_rare = np.bincount(codes, shares)[codes] < _RARE_LEVEL
+        squares = np.zeros(len(shares))
     else:
-        is_rare, squares = np.isnan(column.values[:, 0]), standard_scores(column.values[:, 0], shares) ** 2
+        is_rare = np.isnan(column.values[:, 0])
+        squares = standard_scores(column.values[:, 0], shares) ** 2
     return np.where(is_rare, 1 / max(float(shares @ is_rare), 1e-300) - 1, squares)
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 from lime_cli.analyses.context import Context
 from lime_cli.data.inputs import Input, Interval, spoken
 from lime_cli.errors import did_you_mean, listing
+from lime_cli.spec.analyses import Reasons, Wording
 from lime_cli.spec.base import matches
-from lime_cli.spec.effects import Reasons, Wording
 
 
 @dataclass(frozen=True)

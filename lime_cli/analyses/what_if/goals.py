@@ -18,7 +18,7 @@ from lime_cli.data.inputs import Input, Interval, spoken
 from lime_cli.data.relations import find_relations
 from lime_cli.errors import ModelError, listing
 from lime_cli.rows import Ints
-from lime_cli.spec.effects import Direction, Goal, WhatIf
+from lime_cli.spec.analyses import Direction, Goal, WhatIf
 from lime_cli.tables import FLAG_SEPARATOR, MISSING_LEVEL, SUGGESTIONS, Piece, joined
 
 _NO_CHANGE: dict[str, Any] = {

@@ -14,7 +14,7 @@ from lime_cli.analyses.grids import labels, spread_grid
 from lime_cli.data.inputs import Input, Interval, Nominal
 from lime_cli.rows import Codes, Column, Floats, Numbers, Objects, Rows
 from lime_cli.spec import limits
-from lime_cli.spec.effects import Direction
+from lime_cli.spec.analyses import Direction
 
 # Values to try along an input, both at quantiles and at even steps.
 _POINTS = 100

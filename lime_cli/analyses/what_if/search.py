@@ -91,7 +91,8 @@ class Search:
     def _score(self, changes: Changes) -> Changes:
         rows, varied = self.rows.take(changes.queries), {}
         for place, item in enumerate(self.moves):
-            is_first, is_last = changes.inputs[:, 0] == place, changes.inputs[:, -1] == place
+            is_first = changes.inputs[:, 0] == place
+            is_last = changes.inputs[:, -1] == place
             values = item.column(np.where(is_first, changes.values[:, 0], changes.values[:, -1] * is_last))
             varied[item.name] = mix(~(is_first | is_last)[:, None], rows.columns[item.name], values)
         changed = rows.vary(1, varied)

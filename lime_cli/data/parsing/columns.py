@@ -80,7 +80,8 @@ def read_numbers(cells: Cells, notation: Notation) -> tuple[Floats, Bools]:
     bad = np.zeros(len(values), dtype=bool)
     if numbers is None:
         read = [np.nan if _is_gap(value, notation) else notation.number(value) for value in values]
-        numbers, bad = np.array(read, dtype=np.float64), np.array([n is None for n in read], dtype=bool)
+        numbers = np.array(read, dtype=np.float64)
+        bad = np.array([n is None for n in read], dtype=bool)
     for code in notation.missing_numbers:
         numbers[numbers == code] = np.nan
     return numbers[cells.codes], bad[cells.codes]

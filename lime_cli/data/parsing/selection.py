@@ -93,7 +93,8 @@ def meets(block: Block, conditions: Sequence[Condition]) -> Bools:
 
 
 def no_row_meets(conditions: Sequence[Condition]) -> DataError:
-    title, names = conditions[0].table.title, listing(condition.name for condition in conditions)
+    title = conditions[0].table.title
+    names = listing(condition.name for condition in conditions)
     return DataError(f"no row of {title} meets `where`; check the values given for {names}")
 
 

@@ -29,10 +29,8 @@ def checked_blocks(table: Table, names: Sequence[str], numeric: Collection[str])
         yield held
         held = block
     if len(first) > 2:
-        sample, last = (
-            first.take(np.arange(min(len(first) - 1, _SAMPLE))),
-            held.take(np.array([len(held) - 1])),
-        )
+        sample = first.take(np.arange(min(len(first) - 1, _SAMPLE)))
+        last = held.take(np.array([len(held) - 1]))
         marks = [mark for mark in table.source.decimal or ".," if _towers(last, sample, mark)]
         if any(_is_total(table, last, mark) for mark in marks):
             held = replace(held, faults={**held.faults, int(last.lines[0]): TOTALS})

@@ -55,7 +55,8 @@ class _ArrowFile(FileTable):
         return {field.name: _dtype(field.type) for field in self._schema}
 
     def blocks(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[Block]:
-        start, stored = 0, [name for name in names if name not in self._ranges]
+        start = 0
+        stored = [name for name in names if name not in self._ranges]
         with self._open() as opened:
             for batch in self._batches(opened, stored):
                 # As floats, long integer codes with gaps would lose digits.

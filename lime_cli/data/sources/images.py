@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lime_cli.errors import DataError, import_extra
 from lime_cli.spec import limits
-from lime_cli.spec.parts import ImageOptions
+from lime_cli.spec.images import ImageOptions
 
 # (height, width, channels), from 0 to 255: uint8, or float32 to keep the finer steps of 16 bits.
 Pixels = NDArray[Any]

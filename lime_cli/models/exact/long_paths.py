@@ -23,7 +23,8 @@ class LongPath:
     def __init__(self, block: Block) -> None:
         [(self._node, _, _)] = block.leaves
         self._states = States([block])
-        owners, bits = np.array(block.owners), np.uint32(1) << np.arange(len(block.owners), dtype=np.uint32)
+        owners = np.array(block.owners)
+        bits = np.uint32(1) << np.arange(len(block.owners), dtype=np.uint32)
         self.players, self._bits = owners[owners != HELD], bits[owners != HELD]
         self._free = np.bitwise_or.reduce(self._bits)
         self.patterns, self._weights = np.empty(0, np.uint32), np.empty(0)

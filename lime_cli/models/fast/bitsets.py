@@ -123,7 +123,9 @@ def _without_spare(lists: Ints) -> Ints:
 
 
 def encode(codes: Grids, marking: Marking) -> Encoded:
-    queries, blocks, columns = codes.shape[0], -(-codes.shape[1] // BLOCK), len(codes.layout)
+    queries = codes.shape[0]
+    blocks = -(-codes.shape[1] // BLOCK)
+    columns = len(codes.layout)
     firsts = np.zeros((blocks + 1, columns), np.uint32)
     unpatched = np.full(blocks * columns * BLOCK_WORDS, ~np.uint64(0))
     is_worth_sharing = queries > 1 and blocks * len(marking.start) <= _MOST_SHARED_WORDS
@@ -238,8 +240,10 @@ def fill_tile(bitsets: Bitsets, words: int, rows: Encoded, first_block: int) -> 
                 samples = load(unpatched, (block * len(layout) + np.int64(column)) * BLOCK_WORDS, BLOCK_WORDS)
                 store(bitsets, target, load(bitsets, target, BLOCK_WORDS) ^ samples)
             if stride or not len(shared):
-                begin, end = np.int64(firsts[block, column]), np.int64(firsts[block + 1, column])
-                first_place, first_code = layout[column, FIRST_PLACE], first_code + query * stride
+                begin = np.int64(firsts[block, column])
+                end = np.int64(firsts[block + 1, column])
+                first_place = layout[column, FIRST_PLACE]
+                first_code = first_code + query * stride
                 if end - begin == BLOCK:  # every sample, so the bits are known without their places
                     _mark_block(bitsets, words, word, marks, first_mark, codes, first_code + begin)
                     continue

@@ -9,8 +9,8 @@ from typing import Any, Protocol
 
 from lime_cli.models.base import Model
 from lime_cli.models.fast import links
-from lime_cli.models.fast.arrays import OwnPredict
 from lime_cli.models.fast.linear import LINEAR_CLASSIFIERS, LINEAR_LINKS, Linear
+from lime_cli.models.fast.own_predict import OwnPredict
 from lime_cli.models.fast.preparation import Preparation, Prepared
 from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.fast.support_vectors import SUPPORT_VECTOR_MACHINES, SupportVectors

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lime_cli.models.adapters.catboost_models import with_catboost_columns
 from lime_cli.models.base import Model
-from lime_cli.models.catboost_models import with_catboost_columns
 from lime_cli.models.fast import links
 from lime_cli.models.fast.ensembles import Ensemble, Tree, single_at_most
 from lime_cli.models.fast.steps import Feature, Features, OwnStep, Unsupported
@@ -92,7 +92,8 @@ class LevelSplits(OwnStep):
 
     def __init__(self, model: Any) -> None:
         content = _export(model)
-        self._nominal, self._inputs = model.get_cat_feature_indices(), _level_splits(content)
+        self._nominal = model.get_cat_feature_indices()
+        self._inputs = _level_splits(content)
         places = {
             split["split_index"]: (at, bit)
             for at, tree in enumerate(content["oblivious_trees"])

@@ -10,9 +10,9 @@ import numpy as np
 
 from lime_cli.errors import ModelError
 from lime_cli.models.base import Model, Scorer
-from lime_cli.models.fast.arrays import OwnPredict
 from lime_cli.models.fast.building import Builder, Predictor
 from lime_cli.models.fast.grids import Parts
+from lime_cli.models.fast.own_predict import OwnPredict
 from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.fast.support_vectors import SupportVectors
 from lime_cli.models.fast.wrappers import Compiled

@@ -114,8 +114,10 @@ def _add_trees(
                 _read_numbers(planes, group.bits, leaves[member])
             a, b, c, d = groups[at], groups[at + 1], groups[at + 2], groups[at + 3]
             for score in range(a.scores):
-                first, second = values[a.table + (score << a.bits) :], values[b.table + (score << b.bits) :]
-                third, fourth = values[c.table + (score << c.bits) :], values[d.table + (score << d.bits) :]
+                first = values[a.table + (score << a.bits) :]
+                second = values[b.table + (score << b.bits) :]
+                third = values[c.table + (score << c.bits) :]
+                fourth = values[d.table + (score << d.bits) :]
                 sums = totals[a.first_score + score]
                 for row in range(_TILE):
                     half = first[leaves[0, row]] + second[leaves[1, row]]

@@ -287,7 +287,8 @@ def _layer(
             first = np.uint64(source // width + row)
             for index in range(np.uint64(inputs)):
                 terms = load(weights, at + (1 + np.int64(index)) * _UNITS, _UNITS)
-                a, b = a + terms * memory[first, index], b + terms * memory[first + np.uint64(1), index]
+                a = a + terms * memory[first, index]
+                b = b + terms * memory[first + np.uint64(1), index]
                 c = c + terms * memory[first + np.uint64(2), index]
                 d = d + terms * memory[first + np.uint64(3), index]
             if activation == _RELU:

@@ -79,7 +79,8 @@ class Prepared:
 
     def after(self, features: Sequence[Floats]) -> Prepared:
         """These rows, with other features in front."""
-        count, columns = len(features), [Parts.dense(values.reshape(self.shape)) for values in features]
+        count = len(features)
+        columns = [Parts.dense(values.reshape(self.shape)) for values in features]
         positions = (*range(count), *(count + at for at in self.positions))
         tables = tuple(_moved(table, count) for table in self.tables)
         grids = Grids.pack(self.shape, [*columns, *self.grids.columns()])

@@ -128,7 +128,8 @@ class SmallTrees:
         bitsets = aligned(self.conditions.count * _WORDS, np.uint64)
         leaves = aligned((_PLANES + _BITS) * _WORDS, np.uint64)
         leaves[:_WORDS], leaves[_WORDS:] = ~np.uint64(0), 0
-        numbers, sums = aligned(_TREES_AT_ONCE * _TILE, np.uint8), aligned(_BYTES * _TILE, np.uint16)
+        numbers = aligned(_TREES_AT_ONCE * _TILE, np.uint8)
+        sums = aligned(_BYTES * _TILE, np.uint16)
         words: Bitsets = numbers.view(np.uint64)
         memory = bitsets, leaves, words, numbers, sums, np.empty(_TILE)
         _add_trees(rows, self._trees, self._tables, self._groups, self._units, _POSITIONS, *memory, scores)
@@ -209,7 +210,8 @@ def _split(bitsets: Bitsets, steps: Ints, first: int, end: int, has_missing: boo
         right = load(bitsets, steps[at, 0], _WORDS)
         if has_missing:
             right = right | load(bitsets, steps[at, 1], _WORDS)
-        from_here, beyond = load(leaves, steps[at, 2], _WORDS), load(leaves, steps[at, 3], _WORDS)
+        from_here = load(leaves, steps[at, 2], _WORDS)
+        beyond = load(leaves, steps[at, 3], _WORDS)
         store(leaves, steps[at, 4], right & from_here | beyond)
 
 
@@ -263,7 +265,8 @@ def _add_bytes(tables: Ints, first: int, end: int, size: int, numbers: Ints, sum
     for row in range(0, _TILE, _ROWS_AT_ONCE):
         for byte in range(_BYTES):
             at = byte * _TILE + row // 2
-            both, odd = load(sums, at, _PAIRS_AT_ONCE), load(sums, at + _TILE // 2, _PAIRS_AT_ONCE)
+            both = load(sums, at, _PAIRS_AT_ONCE)
+            odd = load(sums, at + _TILE // 2, _PAIRS_AT_ONCE)
             for tree in range(first, end):
                 wanted = load(numbers, (tree - first) * _TILE + row, _ROWS_AT_ONCE)
                 table = (tree * _BYTES + byte) * _LEAVES

@@ -183,7 +183,8 @@ def _scale(features: Features, scales: Floats | None) -> Features:
 
 
 def _standard_scaler(step: Any, features: Features) -> Features:
-    means, scales = step.mean_ if step.with_mean else None, step.scale_
+    means = step.mean_ if step.with_mean else None
+    scales = step.scale_
     if _SCALER_ROUNDS_FIRST and not features[0].sparse:
         means, scales = (each if each is None else each.astype(features[0].dtype) for each in (means, scales))
     return _scale(_each(features, np.subtract, means), scales)

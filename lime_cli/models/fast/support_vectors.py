@@ -35,7 +35,8 @@ class SupportVectors:
         self._factors = np.column_stack(
             [2 * self._gamma * vectors, -np.ones(len(vectors)), -lengths]
         ).T.copy()
-        self._weights, self._intercept = _dense(machine.dual_coef_)[0], machine.intercept_[0]
+        self._weights = _dense(machine.dual_coef_)[0]
+        self._intercept = machine.intercept_[0]
         self._sigmoid = (machine._probA[0], machine._probB[0]) if method == "predict_proba" else None
         self._outputs = list(outputs)
 

@@ -41,7 +41,8 @@ def _link(objective: str) -> links.Link:
 
 def _sklearn_tree(estimator: Any, values: Floats, first_score: int = 0) -> Tree:
     tree = estimator.tree_
-    thresholds, missing_left = single_at_most(tree.threshold), tree.missing_go_to_left.astype(bool)
+    thresholds = single_at_most(tree.threshold)
+    missing_left = tree.missing_go_to_left.astype(bool)
     return Tree(
         tree.children_left, tree.children_right, tree.feature, thresholds, missing_left, values, first_score
     )

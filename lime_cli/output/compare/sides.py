@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from lime_cli.analyses.decisions import is_adverse
-from lime_cli.analyses.portfolio.effects import Contributions
+from lime_cli.analyses.portfolio.contributions import Contributions
 from lime_cli.errors import DataError, listing
 from lime_cli.output.folder import FinishedRun
 from lime_cli.rows import Bools, Floats, Ints
-from lime_cli.spec.effects import Decision, Reasons
+from lime_cli.spec.analyses import Decision, Reasons
 from lime_cli.tables import ESTIMATES, REASON_EFFECTS, REASON_GAPS, REASONS, TABLES, Table
 
 _KEYS = ["QueryID", "Target"]

@@ -15,7 +15,8 @@ from lime_cli.output.text import number
 
 def effects(canvas: Canvas, case: Case, form: Form, title: str) -> None:
     steps = waterfalls(case.rows, case.run, form)
-    form, sizes = Form.of_reasons(case.run) if steps["AreReasons"].any() else form, steps["Effect"].tolist()
+    form = Form.of_reasons(case.run) if steps["AreReasons"].any() else form
+    sizes = steps["Effect"].tolist()
     end, model = case.scores[form.end], case.scores["ModelPrediction"]
     note = f"The bars lead from {number(end - np.nansum(sizes))} ({form.start}) to {number(end)}."
     note += f" The model gives {number(model)}." * (form.end != "ModelPrediction")

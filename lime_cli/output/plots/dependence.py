@@ -25,7 +25,8 @@ def average(canvas: Canvas, of: Dependence, scores: pd.Series, has_rug: bool) ->
 
 
 def _rug(canvas: Canvas, numbers: pd.Series) -> None:
-    shown, place = numbers.iloc[:: 1 + len(numbers) // 200], canvas.axes.get_xaxis_transform()
+    shown = numbers.iloc[:: 1 + len(numbers) // 200]
+    place = canvas.axes.get_xaxis_transform()
     (rug,) = canvas.axes.plot(shown, 0 * shown, "|", transform=place, color=MUTED, markersize=10, mew=0.5)
     canvas.key("Reference values", rug)
 
@@ -52,7 +53,8 @@ def clusters(canvas: Canvas, of: Dependence) -> None:
     canvas.heading(f"Clustered ICE curves of {of.variable}", note)
     along = Along(canvas, of.average, measure="change in ")
     for place, (cluster, mean) in enumerate(of.clusters.groupby("Cluster")):
-        colour, marker = SERIES[place % len(SERIES)], MARKERS[(place + place // len(SERIES)) % len(MARKERS)]
+        colour = SERIES[place % len(SERIES)]
+        marker = MARKERS[(place + place // len(SERIES)) % len(MARKERS)]
         if len(own := of.curves[of.curves["Cluster"] == cluster]):
             along.faint_curves(own, "CenteredPrediction", colour, 0.2)
         line = along.curve(mean, "Mean", marker, marks=0.15, color=colour, linewidth=2.2, zorder=3)

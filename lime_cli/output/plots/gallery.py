@@ -77,7 +77,8 @@ class Gallery:
 
     def _batch(self, target: str) -> Iterator[Sketch]:
         summary, form = self.overall(tables.SUMMARY, target), self.run.contributions
-        scores, is_table = self.scores[self.scores["Target"] == target], self.run.record["kind"] == "table"
+        scores = self.scores[self.scores["Target"] == target]
+        is_table = self.run.record["kind"] == "table"
         if not (has_surrogate := self.run.has(tables.FIDELITY.name)):
             form = "effect on the score of a query whose reasons were sought"
         if len(summary) and (is_table or self.shows_values):  # words are the customers' own
@@ -137,7 +138,8 @@ class Gallery:
 
     def _curves(self, case: Case) -> Iterator[Sketch]:
         """What-if curves, the local fit along the inputs that contribute most, and the kernel sweep."""
-        varied, what = case.rows(tables.WHAT_IF)["Variable"].unique().tolist(), self._spec.get("whatIf")
+        varied = case.rows(tables.WHAT_IF)["Variable"].unique().tolist()
+        what = self._spec.get("whatIf")
         inputs = effects.contributions(case.rows(tables.ESTIMATES), self.run, self._centered.column)
         sizes = inputs.set_index("Variable")["Effect"].abs().fillna(0)
         ranked = sorted(varied, key=lambda name: -sizes.get(name, -1))  # the surrogate may lack some

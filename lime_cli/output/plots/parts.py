@@ -26,7 +26,8 @@ _CONTEXT = 60  # letters on each side of a word that an excerpt is about
 def excerpt(text_rows: pd.DataFrame, estimates: pd.DataFrame, letters: int) -> list[Piece]:
     """The whole text or, if it is longer than `letters`, the passages around its leading words."""
     pieces = shading.shaded_words(text_rows, estimates)
-    texts, effects = [text for text, _ in pieces], np.array([effect for _, effect in pieces])
+    texts = [text for text, _ in pieces]
+    effects = np.array([effect for _, effect in pieces])
     shares = effects / (np.abs(effects).max(initial=0) or 1)
     starts = np.array([0, *accumulate(map(len, texts))])
     is_kept = np.full(len(texts), starts[-1] <= letters)

@@ -28,7 +28,8 @@ def own(canvas: Canvas, case: Case, variable: str, among: Dependence | None = No
         note = "The model's score as this input changes and all others keep the query's values."
         canvas.heading(f"What if {variable} changed: {case.label}", note)
         # One scale for all of the query's curves, so that a weak input looks weak.
-        along, scores = Along(canvas, curve, change), list(case.rows(WHAT_IF)["Prediction"])
+        along = Along(canvas, curve, change)
+        scores = list(case.rows(WHAT_IF)["Prediction"])
     _own_curve(along, curve, "Query" if among else "Model")
     along.show_scores([*scores, *_goal(along, case, change)])
 

@@ -15,7 +15,7 @@ from lime_cli.output.plots.choice import read
 from lime_cli.output.plots.effects import CASE
 from lime_cli.output.plots.gallery import Gallery
 from lime_cli.output.text import number
-from lime_cli.spec.effects import Decision
+from lime_cli.spec.analyses import Decision
 
 ADVERSE, REJECTED, REPRESENTATIVE = "adverse", "rejected", "representative"
 NO_REASON = "fails notices"
@@ -35,7 +35,8 @@ class Roster:
         self.worst_fitting = gallery.scores.dropna(subset="RSquare").nsmallest(_WORST, "RSquare")
         self.cases, self.cutoff, self.rule = gallery.scores.assign(Decision=""), None, ""
         if stated := self.run.record["spec"].get("decision"):
-            decision, scale = Decision.model_validate(stated), self.run.record["spec"]["scale"]
+            decision = Decision.model_validate(stated)
+            scale = self.run.record["spec"]["scale"]
             side = "above" if decision.direction == "up" else "below"
             self.cutoff = cutoff_on(decision, scale)
             self.rule = f"{side} {'a probability of ' * (scale == 'logOdds')}{decision.cutoff:.10g}"
@@ -51,7 +52,8 @@ class Roster:
         for row in self.failures.itertuples():
             text = f"Fails {row.Gate}: {number(row.Value) or 'missing'}, with a limit of {row.Limit:g}."
             yield row.QueryID, row.Target, "failed", f"fails {row.Gate}", text
-        notices, target = read(self.run, tables.NOTICES), next(iter(self.run.record["targets"]))
+        notices = read(self.run, tables.NOTICES)
+        target = next(iter(self.run.record["targets"]))
         for query in notices.loc[notices.filter(["Text1"]).eq("").all(axis=1), "QueryID"]:
             yield query, target, "failed", NO_REASON, "The decision is adverse, but its notice has no reason."
         for table in FLAGGED:

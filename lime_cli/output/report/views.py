@@ -7,7 +7,7 @@ from typing import Any
 
 from lime_cli import flags, tables
 from lime_cli.analyses.portfolio.gates import headline
-from lime_cli.output.console import readable
+from lime_cli.output.console.explanations import readable
 from lime_cli.output.plots.gallery import Gallery
 from lime_cli.output.report.checks import checks, remedy
 from lime_cli.output.report.grids import grid
@@ -48,7 +48,8 @@ def _figures(roster: Roster) -> dict[str, int]:
 
 def _target(gallery: Gallery, target: str) -> dict[str, Any]:
     """What the page says about one target."""
-    rows, pairs = partial(gallery.overall, target=target), gallery.overall(tables.INTERACTIONS, target)
+    rows = partial(gallery.overall, target=target)
+    pairs = gallery.overall(tables.INTERACTIONS, target)
     drivers = rows(tables.SUMMARY).rename(columns={"Direction": "Higher Values Move the Score"})
     drivers = drivers.filter(["Variable", "Level", "Higher Values Move the Score", "LeadShare"])
     own = [(curve, charts) for curve, charts in gallery.of_model if curve.target == target]

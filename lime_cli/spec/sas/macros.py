@@ -67,7 +67,8 @@ class _Processor:
 
     def _define(self, name: str, parameters: list[str], statements: Iterator[Statement]) -> None:
         pairs = (text.partition("=") for text in parameters)
-        macro, depth = _Macro({key.strip().lower(): value for key, _, value in pairs}, []), 1
+        macro = _Macro({key.strip().lower(): value for key, _, value in pairs}, [])
+        depth = 1
         for statement in statements:
             words = [token.word for token in statement.tokens()]
             depth += words.count("%macro") - words.count("%mend")

@@ -9,10 +9,10 @@ from sklearn.svm import LinearSVC
 
 from lime_cli.analyses.lime.sampling.text import Words
 from lime_cli.errors import SpecError
-from lime_cli.models.adapters import adapt
+from lime_cli.models.adapters.estimators import adapt
+from lime_cli.models.fast.word_counts import choose_text_scorer
 from lime_cli.models.scorer import ModelScorer
-from lime_cli.models.word_counts import choose_text_scorer
-from lime_cli.output.console import explanations
+from lime_cli.output.console.explanations import explanations
 from lime_cli.output.shading import shaded_words
 from lime_cli.rows import Rows
 from sample_data import messages

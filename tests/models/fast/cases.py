@@ -9,7 +9,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from lime_cli.models import adapters
+from lime_cli.models.adapters import estimators as adapters
 from lime_cli.models.fast import choose_scorer
 from lime_cli.models.scorer import ModelScorer, find_outputs
 from lime_cli.rows import Codes, Numbers, Patch, PatchedCodes, PatchedNumbers, Rows

@@ -200,7 +200,8 @@ def _order(full: _FullFit, spec: Spec) -> tuple[Ints, Ints]:
     if spec.selection == "none" or full.sample.is_orthogonal or not eligible.any():
         order = np.argsort(-sds * eligible, axis=1, kind="stable")  # uncorrelated terms enter by size
     else:
-        covariances, scales = full.covariances()[:, 1:, 1:], eligible / np.where(eligible, sds, 1)
+        covariances = full.covariances()[:, 1:, 1:]
+        scales = eligible / np.where(eligible, sds, 1)
         correlations = covariances * scales[:, :, None] * scales[:, None, :]
         order = entry_order(correlations, covariances.sum(axis=2) * scales, eligible)
     return np.column_stack([np.zeros(len(order), np.intp), order + 1]), eligible.sum(axis=1)
@@ -260,7 +261,8 @@ def _schwarz(path: _NestedFits, sample: Sample, spec: Spec) -> Ints:
     # An exhaustive sample stands for as many draws as were asked for.
     size = np.where(sample.is_exhaustive, spec.sample_size, sample.size)[:, None]
     criterion = size * np.log(path.errors + path.full.noise[:, None] ** 2) + path.ends * np.log(size)
-    inputs, fewest = np.arange(criterion.shape[1]), np.minimum(spec.min_effects or 0, path.longest)
+    inputs = np.arange(criterion.shape[1])
+    fewest = np.minimum(spec.min_effects or 0, path.longest)
     criterion[(path.ends >= size) | (inputs > path.longest[:, None]) | (inputs < fewest[:, None])] = np.inf
     return np.asarray(np.maximum(criterion.argmin(axis=1), fewest))
 

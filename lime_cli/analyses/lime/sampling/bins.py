@@ -33,7 +33,8 @@ class BinnedVariable(IntervalVariable):
 
     def terms(self, queries: Floats) -> Terms:
         bins, plain = self._bins(queries)[:, None], super().terms(queries)
-        is_amount, share = bins <= len(self.edges), np.append(self.shares, 0)[bins].clip(0, 1)
+        is_amount = bins <= len(self.edges)
+        share = np.append(self.shares, 0)[bins].clip(0, 1)
         levels = np.where(is_amount, self.labels[bins], plain.level)
         sd = np.where(is_amount, np.sqrt(share * (1 - share)), plain.sd)
         return Terms.of(self.input.name, np.ones(bins.shape), levels, sd=sd)

@@ -53,8 +53,10 @@ class IntervalVariable:
         level, sd = np.full(len(queries), "", object), np.full(len(queries), item.sd)
         for query in np.flatnonzero(~is_amount).tolist():
             share = item.share_of(queries[query])
-            level[query], sd[query] = item.label(queries[query]), math.sqrt(share * (1 - share))
-        value, unit = np.where(is_amount, queries, 1.0), np.where(is_amount, self.unit, 1.0)
+            level[query] = item.label(queries[query])
+            sd[query] = math.sqrt(share * (1 - share))
+        value = np.where(is_amount, queries, 1.0)
+        unit = np.where(is_amount, self.unit, 1.0)
         return Terms.of(item.name, value[:, None], level[:, None], sd=sd[:, None], unit=unit[:, None])
 
     def lacks_amount(self, values: Floats) -> Bools:

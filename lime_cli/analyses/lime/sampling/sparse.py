@@ -51,7 +51,9 @@ class Pattern:
         draws: Mapping[str, Draws],
         spec: Spec,
     ) -> None:
-        self.intervals, self.nominals, self.is_balanced = intervals, nominals, spec.sampling == "sobol"
+        self.intervals = intervals
+        self.nominals = nominals
+        self.is_balanced = spec.sampling == "sobol"
         chance = move_chance(len(draws), spec.sample_size)
         of_levels = min(chance / (spec.mixed_distance_weight or 1e-9), _MOST_OFTEN)
         drawn = [_interval_moves(v, *draws[v.input.name].part(chance)) for v in intervals]
@@ -67,15 +69,14 @@ class Pattern:
         self._reaches = [m.draws[:, 1] for m in moves[len(intervals) :]]
 
         widths = [1] * (1 + len(intervals)) + [len(v.drawn_levels) for v in nominals]
-        self.inputs, starts = np.repeat(np.arange(len(widths)), widths), np.cumsum([0, *widths])
+        self.inputs = np.repeat(np.arange(len(widths)), widths)
+        starts = np.cumsum([0, *widths])
         # The first entries are the intercept's, one for each row.
         terms = [np.zeros(size, np.intp), *(np.full(len(m.rows), 1 + at) for at, m in enumerate(self._moves))]
         for nominal, patch, start in zip(nominals, self._patches, starts[1 + len(intervals) :], strict=False):
             terms.append(start + nominal.drawn_terms[patch.values[0]])
-        self.terms, self.rows = (
-            np.concatenate(terms),
-            np.concatenate([np.arange(size), *(m.rows for m in moves)]),
-        )
+        self.terms = np.concatenate(terms)
+        self.rows = np.concatenate([np.arange(size), *(m.rows for m in moves)])
         self._link_entries()
 
     def _link_entries(self) -> None:
@@ -135,7 +136,8 @@ class Pattern:
             codes = rows.columns[nominal.input.name]
             assert isinstance(codes, PatchedCodes)
             count = len(codes.patch.places)
-            entries[end : end + count], end = codes.patch.values.T != codes.own.T, end + count
+            entries[end : end + count] = codes.patch.values.T != codes.own.T
+            end = end + count
         return entries
 
     def places(self, codes: Sequence[Ints], queries: int) -> Ints:

@@ -80,7 +80,8 @@ class TabularSampler(Sampler):
         }
 
     def information(self) -> dict[str, str]:
-        spec, inputs = self.context.spec, [variable.input for variable in self.intervals]
+        spec = self.context.spec
+        inputs = [variable.input for variable in self.intervals]
         groups = self.context.profile.groups
         bounded = [item.name for item in inputs if {groups[item.name].min, groups[item.name].max} != {None}]
         whole = [item.name for item in inputs if item.integer]
@@ -219,7 +220,8 @@ class SparseNeighborhood(Neighborhood):
     def __init__(self, around: TabularBatchSampler, queries: Ints) -> None:
         self.around, self.queries, self.pattern = around, queries, around.sampler.pattern
         self.codes = [own[queries] for own in around.codes]
-        numbers, levels = [own[queries] for own in around.numbers], [own[queries] for own in around.levels]
+        numbers = [own[queries] for own in around.numbers]
+        levels = [own[queries] for own in around.levels]
         self.generated = around.generate(
             queries, self.pattern.size, self.pattern.columns(numbers, levels, self.codes)
         )

@@ -17,15 +17,15 @@ from sklearn.utils.multiclass import _ovr_decision_function
 from sklearn.utils.validation import check_is_fitted
 
 from lime_cli.errors import ModelError, UsageError, listing
-from lime_cli.models import boosters
+from lime_cli.models.adapters import boosters
+from lime_cli.models.adapters.catboost_models import adapt_catboost, with_catboost_columns
+from lime_cli.models.adapters.onnx_models import adapt_onnx
+from lime_cli.models.adapters.records import is_dict_vectorizer, taking_records
+from lime_cli.models.adapters.statsmodels_results import adapt_statsmodels
+from lime_cli.models.adapters.tracing import traced
 from lime_cli.models.base import VOTES_ONLY, Model, mangled
-from lime_cli.models.catboost_models import adapt_catboost, with_catboost_columns
-from lime_cli.models.onnx_models import adapt_onnx
 from lime_cli.models.pipelines import flatten, leaves
-from lime_cli.models.records import is_dict_vectorizer, taking_records
 from lime_cli.models.settings import libraries
-from lime_cli.models.statistical import adapt_statsmodels
-from lime_cli.models.tracing import traced
 from lime_cli.spec.model import ModelSource
 
 _USE_A_FUNCTION = "Write a function that returns the scores, and name it in model.code and model.function"

@@ -10,12 +10,16 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
 
+from lime_cli.models.adapters.boosters import booster_of
+from lime_cli.models.adapters.categories import lightgbm_categories, xgboost_categories
+from lime_cli.models.adapters.encoders import (
+    boosting_machine_levels,
+    category_encoder_levels,
+    untouched_columns,
+)
+from lime_cli.models.adapters.records import is_dict_vectorizer, record_levels
 from lime_cli.models.base import Model
-from lime_cli.models.boosters import booster_of
-from lime_cli.models.categories import lightgbm_categories, xgboost_categories
-from lime_cli.models.encoders import boosting_machine_levels, category_encoder_levels, untouched_columns
 from lime_cli.models.pipelines import Walker, kept_columns, leaves, members
-from lime_cli.models.records import is_dict_vectorizer, record_levels
 from lime_cli.models.settings import libraries
 from lime_cli.rows import Ints
 from lime_cli.spec.base import matches

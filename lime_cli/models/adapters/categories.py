@@ -80,7 +80,8 @@ def _only_fit(orders: Sequence[Any], width: int, fits: Callable[[int, Any], bool
         rest = iter(positions)
         return [next((at for at in rest if fits(at, order)), -1) for order in lists]
 
-    earliest, latest = first_fit(orders, range(width)), first_fit(orders[::-1], range(width)[::-1])
+    earliest = first_fit(orders, range(width))
+    latest = first_fit(orders[::-1], range(width)[::-1])
     return earliest if earliest == latest[::-1] and -1 not in earliest else []
 
 

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from lime_cli.errors import ModelError, UsageError, import_extra, listing
-from lime_cli.models.pickles import unpickle
+from lime_cli.models.loading.pickles import unpickle
 
 XGBOOST_STARTS = (b"{", b"binf")
 _REFUSED = {

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
 from lime_cli.errors import ModelError
-from lime_cli.models.adapters import adapt_estimator
+from lime_cli.models.adapters.estimators import adapt_estimator
 from lime_cli.models.fast import links
 from lime_cli.models.fast.preparation import Prepared
 from lime_cli.models.fast.steps import DOUBLE, SINGLE, Unsupported, tolerance_of

@@ -16,7 +16,7 @@ from joblib.numpy_pickle import NumpyUnpickler
 
 from lime_cli.errors import ModelError
 from lime_cli.models.foreign import USER_MODULE
-from lime_cli.models.user_code import is_installed, is_users
+from lime_cli.models.loading.user_code import is_installed, is_users
 
 _SCRIPT = "__main__"
 # statsmodels evaluates a formula again as it loads, and looks for the functions that it calls here.

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from lime_cli.errors import ModelError, import_extra
+from lime_cli.models.adapters.onnx_graphs import class_labels, encoded_tensors, gives_margins
 from lime_cli.models.base import Model
-from lime_cli.models.onnx_graphs import class_labels, encoded_tensors, gives_margins
 
 # ONNX Runtime reports to Microsoft unless this is set before it starts, whoever imports it.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

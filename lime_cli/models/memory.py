@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from lime_cli.models.adapters.boosters import booster_of
+from lime_cli.models.adapters.tracing import Trace
 from lime_cli.models.base import Model
-from lime_cli.models.boosters import booster_of
 from lime_cli.models.settings import libraries
-from lime_cli.models.tracing import Trace
 from lime_cli.rows import Floats
 
 _FEWEST_ROWS = 30

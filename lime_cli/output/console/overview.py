@@ -9,7 +9,7 @@ import pandas as pd
 from lime_cli.analyses.portfolio.summary import SUMMARY_TABLES
 from lime_cli.errors import listing
 from lime_cli.models.foreign import for_logs
-from lime_cli.output import answers, console
+from lime_cli.output.console import answers, explanations
 from lime_cli.output.folder import Record
 from lime_cli.output.layout import WITHOUT_SURROGATE, bullets, headed, more
 from lime_cli.output.text import printable
@@ -18,7 +18,7 @@ from lime_cli.tables import DRIFT, FIDELITY, INTERACTIONS, MONOTONICITY, PREDICT
 _MOST_ROWS, _MOST_DRIFTED, _MOST_PAIRS = 20, 6, 5
 
 
-def overview(tables: console.Tables, record: Record) -> str:
+def overview(tables: explanations.Tables, record: Record) -> str:
     rows, parts = record["rows"], []
     if FIDELITY.name in tables or PREDICTIONS.name in tables:
         parts.append(few_queries(tables))
@@ -26,7 +26,7 @@ def overview(tables: console.Tables, record: Record) -> str:
         # This is what a nightly job logs, and the model's own words may quote a row.
         rejected = tables[REJECTED.name]
         rejected = rejected.assign(Cause=list(map(for_logs, rejected["Cause"])))
-        parts += [console.information(tables), *_summary(tables, record), _rejections(rejected)]
+        parts += [explanations.information(tables), *_summary(tables, record), _rejections(rejected)]
         parts.append(more(rows["rejected"] - len(rejected), REJECTED.name))
     parts += [answers.dependence(tables), *_of_the_model(tables)]
     if REJECTED.name in tables and rows["read"] != 1:
@@ -36,8 +36,8 @@ def overview(tables: console.Tables, record: Record) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def few_queries(tables: console.Tables) -> str:
-    return "\n\n".join(filter(None, [console.explanations(tables), _rejections(tables[REJECTED.name])]))
+def few_queries(tables: explanations.Tables) -> str:
+    return "\n\n".join(filter(None, [explanations.of_queries(tables), _rejections(tables[REJECTED.name])]))
 
 
 def _rejections(rejected: pd.DataFrame) -> str:
@@ -45,7 +45,7 @@ def _rejections(rejected: pd.DataFrame) -> str:
     return causes and f"{REJECTED.title}\n\n{causes}"
 
 
-def _summary(tables: console.Tables, record: Record) -> Iterator[str]:
+def _summary(tables: explanations.Tables, record: Record) -> Iterator[str]:
     names = {} if record["spec"].get("surrogate", True) else WITHOUT_SURROGATE
     for target in record["targets"]:
         for summary in SUMMARY_TABLES:
@@ -62,7 +62,7 @@ def _summary(tables: console.Tables, record: Record) -> Iterator[str]:
         yield f"These are of all queries. The tables also hold each segment of {printable(listing(by))}."
 
 
-def _of_the_model(tables: console.Tables) -> Iterator[str]:
+def _of_the_model(tables: explanations.Tables) -> Iterator[str]:
     for target, pairs in tables.get(INTERACTIONS.name, INTERACTIONS.frame()).groupby("Target", sort=False):
         shown = _for_people(pairs[pairs["Strength"] > 0].head(_MOST_PAIRS))
         title = f"{INTERACTIONS.title}: target {target}"

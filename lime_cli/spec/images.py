@@ -1,4 +1,4 @@
-"""Options for inputs whose parts are switched off."""
+"""Options for an image input."""
 
 from __future__ import annotations
 

@@ -32,7 +32,8 @@ def adapt_xgboost(booster: Any) -> Model:
     names = tuple(booster.feature_names or ()) or None
 
     def predict(frame: pd.DataFrame) -> Any:
-        data, missing = frame if names else frame.to_numpy(float), getattr(booster, "missing", np.nan)
+        data = frame if names else frame.to_numpy(float)
+        missing = getattr(booster, "missing", np.nan)
         matrix = xgboost.DMatrix(data, missing=missing, enable_categorical=True, nthread=1)
         if objective == "multi:softmax":  # its own prediction is the number of a class
             return softmax(booster.predict(matrix, output_margin=True), axis=1)

@@ -14,16 +14,16 @@ from typing import Any
 import numpy as np
 
 from lime_cli.errors import ModelError, UsageError, did_you_mean
-from lime_cli.models.adapters import adapt
+from lime_cli.models.adapters.categories import with_stated_categories
+from lime_cli.models.adapters.estimators import adapt
 from lime_cli.models.base import Model
-from lime_cli.models.categories import with_stated_categories
 from lime_cli.models.foreign import foreign_code
-from lime_cli.models.formats import XGBOOST_STARTS, open_file
-from lime_cli.models.mlflow_folders import MANIFEST, MlflowFolder
+from lime_cli.models.loading.formats import XGBOOST_STARTS, open_file
+from lime_cli.models.loading.mlflow_folders import MANIFEST, MlflowFolder
+from lime_cli.models.loading.user_code import UserCode
+from lime_cli.models.loading.versions import mismatch
 from lime_cli.models.outages import Availability
 from lime_cli.models.settings import libraries, one_thread, private_copy, runs_own_code, settle
-from lime_cli.models.user_code import UserCode
-from lime_cli.models.versions import mismatch
 from lime_cli.spec.base import InMemory
 from lime_cli.spec.model import ModelSource
 

@@ -17,10 +17,10 @@ from typing import Any
 import yaml
 
 from lime_cli.errors import ModelError, UsageError, import_extra, listing
+from lime_cli.models.adapters.mlflow_signatures import Signature
 from lime_cli.models.foreign import foreign_code
-from lime_cli.models.formats import library, open_file
-from lime_cli.models.mlflow_signatures import Signature
-from lime_cli.models.user_code import SourceFile
+from lime_cli.models.loading.formats import library, open_file
+from lime_cli.models.loading.user_code import SourceFile
 
 MANIFEST = "MLmodel"
 _PYFUNC = "python_function"
@@ -58,7 +58,8 @@ class MlflowFolder:
         """The flavour to load, its settings, and the signature."""
         with foreign_code(f"Cannot read {self.path / MANIFEST}", "Save the model again"):
             manifest = yaml.safe_load(self.files[MANIFEST])
-            flavours, signature = dict(manifest["flavors"]), Signature.read(manifest.get("signature"))
+            flavours = dict(manifest["flavors"])
+            signature = Signature.read(manifest.get("signature"))
             # A loader of the user's own may do more than the estimator that it is stored beside.
             loader = flavours.get(_PYFUNC, {}).get("loader_module")
             usable = [name for name in _NATIVE if loader in (None, f"mlflow.{name}")]
@@ -94,7 +95,8 @@ class MlflowFolder:
         for name in sorted(
             name for name in self.files if name.startswith(f"{root}/") and name.endswith(".py")
         ):
-            path, module = self._written_out() / name, PurePosixPath(name).relative_to(str(root))
+            path = self._written_out() / name
+            module = PurePosixPath(name).relative_to(str(root))
             for package in module.parents[:-1]:
                 modules.setdefault(".".join(package.parts), SourceFile(path.parent, b"", is_package=True))
             is_package = module.stem == "__init__"

@@ -30,7 +30,8 @@ _SYMPTOMS = {
 
 
 def export_verdicts(context: Context, columns: Columns, counts: Mapping[str, Counts]) -> Iterator[Verdict]:
-    spec, names = context.spec, [name for name in columns.scored if name not in columns.may_differ]
+    spec = context.spec
+    names = [name for name in columns.scored if name not in columns.may_differ]
     # Rows that were picked out are expected to differ.
     is_whole_file = spec.data is not None and not spec.data.where and spec.data.rows is None
     if not (
@@ -49,7 +50,8 @@ def _symptoms(name: str, cells: Floats, census: Census) -> Iterator[str]:
     counts = {kind: int(count) for kind, count in census.by_kind(cells).items()}
     for kind, (others, sentence) in _SYMPTOMS.items():
         if kind in census.usual:
-            count, total = counts[kind], counts["rows"] - sum(counts[other] for other in others)
+            count = counts[kind]
+            total = counts["rows"] - sum(counts[other] for other in others)
             if _is_broken(count, total, census.usual[kind], kind):
                 found = f"{name} {sentence.format(f'{count:,} of {total:,}')}"
                 usual = f", against {census.usual[kind]:.0%} in the reference data"

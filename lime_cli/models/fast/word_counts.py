@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, T
 from sklearn.pipeline import make_pipeline
 
 from lime_cli.errors import ModelError
-from lime_cli.models.adapters import adapt_estimator
+from lime_cli.models.adapters.estimators import adapt_estimator
 from lime_cli.models.base import Model, Scorer
 from lime_cli.models.fast.steps import Unsupported
 from lime_cli.models.foreign import foreign_code
@@ -52,10 +52,8 @@ class WordCountScorer:
     def __init__(self, plain: ModelScorer, steps: Sequence[Any]) -> None:
         self.plain, self.vectorizer = plain, steps[0]
         self._predict = adapt_estimator(make_pipeline(*steps[1:])).predict
-        self._prepare, self._tokenize = (
-            self.vectorizer.build_preprocessor(),
-            self.vectorizer.build_tokenizer(),
-        )
+        self._prepare = self.vectorizer.build_preprocessor()
+        self._tokenize = self.vectorizer.build_tokenizer()
         self._stop_words = self.vectorizer.get_stop_words() or ()
 
     def score(self, rows: Rows) -> Floats:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 import pandas as pd
 
 from lime_cli import flags
-from lime_cli.output import answers
+from lime_cli.output.console import answers
 from lime_cli.output.layout import bullets, headed, heading
 from lime_cli.output.shading import shaded_line
 from lime_cli.output.text import number, printable
@@ -33,7 +33,7 @@ def readable(settings: Mapping[str, str]) -> dict[str, str]:
     return {**settings, "Kernel Width": width if width == "Auto" else number(float(width))}
 
 
-def explanations(tables: Tables) -> str:
+def of_queries(tables: Tables) -> str:
     """Explainer Information, then the tables of each query and target."""
     cases = tables[FIDELITY.name if FIDELITY.name in tables else PREDICTIONS.name][
         ["QueryID", "Target"]
