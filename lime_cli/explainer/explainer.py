@@ -31,7 +31,7 @@ from lime_cli.models.base import Model, Scorer
 from lime_cli.models.fast import NEEDS_FAST_EXTRA, choose_scorer
 from lime_cli.models.fast.word_counts import choose_text_scorer
 from lime_cli.models.loading.stored import StoredModel, read_model
-from lime_cli.models.settings import one_thread
+from lime_cli.models.settings import keep_freed_memory, one_thread
 from lime_cli.spec.plan import RunPlan
 from lime_cli.spec.reader import SpecLike
 from lime_cli.spec.sources import QuerySource
@@ -125,6 +125,7 @@ class Explainer:
 
     def _set_up(self, model: Model) -> None:
         """The analyses, which check their parts of the spec, and the scorer. Every process makes the same."""
+        keep_freed_memory()
         self.context = context = Context(self.plan, self.profile, model, self.targets, self.example)
         with one_thread():
             self.analyses = list(query_analyses(context, self.images, self.query_count))

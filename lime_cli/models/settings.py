@@ -1,4 +1,4 @@
-"""Changing how a model runs: on one thread, since each core has its own process, and without chatter."""
+"""How a model runs: on one thread, since each core has its own process, and without chatter."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 import cloudpickle
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from lime_cli.errors import ModelError
@@ -29,6 +30,14 @@ def one_thread() -> AbstractContextManager[object]:
 def _thread_pools(modules: int) -> ThreadpoolController:
     """Searching for them takes milliseconds, so it is repeated only after more modules have been imported."""
     return ThreadpoolController()
+
+
+def keep_freed_memory() -> None:
+    """Spare each batch the cost of getting its arrays from the system again, which is a tenth of a run.
+
+    glibc's allocator keeps freed blocks up to the size of the largest that it has met, to at most 32 MiB.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def libraries(value: object) -> set[str]:
