@@ -43,6 +43,8 @@ class Model:
     later_levels: Mapping[str | int, tuple[Any, ...]] = field(default_factory=dict)
     # The columns that it wants as pandas categoricals, with the categories in training order.
     categorical: Mapping[str | int, pd.Index] = field(default_factory=dict)
+    # The columns whose text it reads alike from a categorical, which spares it a search for the levels.
+    quicker_as_categorical: frozenset[str | int] = frozenset()
     # The columns in which it knows a missing value as None. Its encoders would take NaN for a new level.
     none_for_missing: frozenset[str | int] = frozenset()
     # The columns that go unchanged to a library that refuses text, even if it spells a number.

@@ -41,6 +41,9 @@ def _build_column(model: Model, key: str | int, name: str, rows: Rows) -> Any:
     used = _without_unused(column)
     if key in model.numeric and _kind(used.levels) == "string":
         return _spread(_as_numbers(key, used.levels)[used.codes], shape)
+    if key in model.quicker_as_categorical and _kind(used.levels) == "string":
+        places, texts = pd.factorize(used.levels)
+        return pd.Categorical.from_codes(_spread(places[used.codes], shape), pd.Index(texts, dtype=object))
     # A column that is missing throughout shows no type of its own.
     examples = [*model.levels.get(key, ()), *column.levels] if pd.isna(used.levels).all() else used.levels
     levels = _typed(used.levels, _kind(examples), None if key in model.none_for_missing else np.nan)

@@ -197,3 +197,13 @@ def test_whole_numbers_that_an_encoder_knows_as_categories_are_levels(name, as_a
     if name == "machine" and as_array and np.__version__.startswith("1."):  # there, levels are spelled 2.0
         levels = {level.removesuffix(".0") for level in levels}
     assert levels <= {"2", "5", "9"}
+
+
+def test_a_boosting_machine_scores_text_blanks_and_new_levels_as_it_does_itself():
+    machine = pytest.importorskip("interpret.glassbox").ExplainableBoostingRegressor
+    jobs = pd.Series(np.resize(np.array(["clerk", "nan", None, "cook"], object), 200), dtype=object)
+    frame = pd.DataFrame({"age": np.arange(200.0), "job": jobs})
+    pay = frame["age"] / 100 + np.resize([1, 5, -3, 2], 200)
+    model = machine(outer_bags=1, max_rounds=50, interactions=0, n_jobs=1).fit(frame, pay)
+    queries = frame[:5].assign(job=pd.Series([*jobs[:4], "pilot"], dtype=object))
+    assert_scores(explain(model, queries, frame), model.predict(queries))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -64,10 +65,16 @@ def with_catboost_columns(model: Model, estimator: Any) -> Model:
             frame[names[at]] = speller.column(at, frame[names[at]])
         return model.predict(frame)
 
-    hashed = _used_nominals(estimator)
-    if names == tuple(map(str, range(len(names)))):
-        return replace(model, predict=predict, width=len(names), hashed=frozenset(hashed))
-    return replace(model, predict=predict, columns=names, hashed=frozenset(names[at] for at in hashed))
+    has_names = names != tuple(map(str, range(len(names))))
+    keys: Sequence[str | int] = names if has_names else range(len(names))
+    return replace(
+        model,
+        predict=predict,
+        columns=names if has_names else None,
+        width=None if has_names else len(names),
+        hashed=frozenset(keys[at] for at in _used_nominals(estimator)),
+        quicker_as_categorical=frozenset(keys[at] for at in estimator.get_cat_feature_indices()),
+    )
 
 
 def _used_nominals(estimator: Any) -> list[int]:

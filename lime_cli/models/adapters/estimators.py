@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from lime_cli.errors import ModelError, UsageError, listing
 from lime_cli.models.adapters import boosters
 from lime_cli.models.adapters.catboost_models import adapt_catboost, with_catboost_columns
+from lime_cli.models.adapters.encoders import boosting_machine_levels
 from lime_cli.models.adapters.onnx_models import adapt_onnx
 from lime_cli.models.adapters.records import is_dict_vectorizer, taking_records
 from lime_cli.models.adapters.statsmodels_results import adapt_statsmodels
@@ -163,6 +164,9 @@ def _with_columns(model: Model) -> Model:
         return with_catboost_columns(model, entry)
     if "lightgbm" in libraries(entry):
         return boosters.with_lightgbm_columns(model, entry.booster_)
+    if "interpret" in libraries(model.estimator) and (names := _own_names(entry)):
+        nominal = frozenset(names[at] for at in boosting_machine_levels(entry))
+        return replace(model, columns=names, quicker_as_categorical=nominal)
     for holder in (model.estimator, entry):
         if names := _own_names(holder):
             return replace(model, columns=names)
