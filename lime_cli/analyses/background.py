@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ from lime_cli.rows import (
 )
 
 _TYPICAL_ROWS = 1000
+INPUTS_PER_CALL = 16  # whose curves share one call to the model
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,20 @@ def typical_rows(context: Context, queries: Rows) -> Rows:
             queries.columns[item.name], Patch(_TYPICAL_ROWS, places, other.cells), other
         )
     return queries.vary(_TYPICAL_ROWS, varied)
+
+
+def along_each(queries: Rows, grids: Mapping[str, Column]) -> Iterator[tuple[Rows, dict[str, slice]]]:
+    """Rows in which one input at a time runs along its grid, of shape (1, points), and where each does."""
+    names = list(grids)
+    for start in range(0, len(names), INPUTS_PER_CALL):
+        some = names[start : start + INPUTS_PER_CALL]
+        edges = list(accumulate((grids[name].cells.shape[1] for name in some), initial=0))
+        spans = {name: slice(*ends) for name, ends in zip(some, pairwise(edges), strict=True)}
+        varied = {}
+        for name, span in spans.items():
+            patch = Patch(edges[-1], np.arange(span.start, span.stop), grids[name].cells)
+            varied[name] = patched(queries.columns[name], patch, grids[name])
+        yield queries.vary(edges[-1], varied), spans
 
 
 def patched(own: Column, patch: Patch, other: Column) -> Column:

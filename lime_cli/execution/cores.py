@@ -82,16 +82,19 @@ class Cores:
             self._pending.append(self._executor.submit(process_here, pickle.dumps(task)))
             return self._pending[-1]
         except BrokenExecutor as error:
-            self._deaths += 1
-            if self._deaths > _MOST_DEATHS:
+            if self._deaths == _MOST_DEATHS:
                 raise LimeError(
                     "worker processes keep dying: memory has run out, or the model crashes. "
                     "Lower nThreads, and run the same command to go on"
                 ) from error
+        self._restart()
+        return self._send(task)
+
+    def _restart(self) -> None:
+        self._deaths += 1
         self._note("A worker process died. Another takes over its rows.")
         self._executor.shutdown(kill_workers=True)
         self._start()
-        return self._send(task)
 
     def _start(self) -> None:
         try:
@@ -109,8 +112,11 @@ class Cores:
 
     def _count_ready(self) -> int:
         errors = [future.exception() for future in self._ready if future.done()]
-        if error := next(filter(None, errors), None):
+        if not (error := next(filter(None, errors), None)):
+            return len(errors)
+        if isinstance(error, BrokenExecutor) and self._deaths < _MOST_DEATHS:
+            self._restart()
+        else:
             self._note(f"One core is used, because a worker could not start ({type(error).__name__}).")
             self._ready, self.processes = [], 1
-            return 0
-        return len(errors)
+        return 0

@@ -133,7 +133,7 @@ class Sources:
     def _reference_segments(self, frame: pd.DataFrame) -> Objects | None:
         if not (self.names.by and set(frame).issuperset(self.names.by)):
             return None
-        places, names = segments_of(frame, self.names.by)
+        places, names = segments_of({name: frame[name].to_numpy() for name in self.names.by})
         return np.asarray(np.array(names, dtype=object)[places[self.weights > 0]])
 
     def _profile(self, frame: pd.DataFrame) -> Profile:

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from lime_cli.analyses import context
 from lime_cli.errors import LimeError, SpecError
-from lime_cli.output.console.explanations import explanations
+from lime_cli.output.console.explanations import of_queries
 from tests.analyses.support import normal, refusing_missing, run
 
 
@@ -128,7 +128,7 @@ def test_a_near_tie_for_the_last_place_is_flagged():
     result = explain(lambda r: r.a + r.b + r.c, reference, queries, count=2)
     assert list(result["reasons"].Flags) == ["", "near tie: b, c", "", ""]
     assert list(result["reason_gaps"].Flags) == ["near tie: b, c", ""]
-    assert "* Too close to rank: b, c." in explanations(result)
+    assert "* Too close to rank: b, c." in of_queries(result)
 
 
 def test_an_answer_depends_on_no_other_query_and_on_no_block_size(monkeypatch):
@@ -220,7 +220,7 @@ def test_a_few_reference_rows_that_cannot_be_scored_are_left_out_and_many_stop_t
 def test_a_constant_model_gives_no_reason():
     result = explain(lambda r: np.full(len(r), 0.1), normal("ab"), {"a": [1.0], "b": 1.0})
     assert result["reasons"].empty
-    assert "No input pushes the score up." in explanations(result)
+    assert "No input pushes the score up." in of_queries(result)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from lime_cli.errors import SpecError
-from lime_cli.output.console.explanations import explanations
+from lime_cli.output.console.explanations import of_queries
 from tests.analyses.support import normal, refusing_missing, run
 
 EVEN = pd.DataFrame({"a": np.linspace(0, 10, 201), "b": np.random.default_rng(0).permutation(201) / 20})
@@ -133,7 +133,7 @@ def test_suggestions_hold_when_scored_again_and_do_not_depend_on_other_queries()
 
 def test_the_console_shows_on_which_side_of_the_goal_a_score_lies():
     options = {"variables": "a", "goal": {"below": 1000}}
-    text = explanations(run(lambda r: 995 + r.a, EVEN, {"a": [8.0], "b": 0}, whatIf=options))
+    text = of_queries(run(lambda r: 995 + r.a, EVEN, {"a": [8.0], "b": 0}, whatIf=options))
     assert "* Change a from 8 to 4.99. The score is then 999.99." in text
 
 

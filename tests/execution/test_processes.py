@@ -161,6 +161,18 @@ def test_a_dead_worker_is_replaced_and_none_outlives_its_parent(project, unbroke
     assert tables(project.out) == unbroken
 
 
+def test_a_worker_that_dies_as_it_starts_is_replaced(project, unbroken, in_workers):
+    dying = f"""
+if os.getpid() != {os.getpid()} and not (HERE / "died").exists():
+    (HERE / "died").touch()
+    os._exit(1)
+"""
+    (project.folder / "model.py").write_text(MODEL + dying)
+    assert "A worker process died" in project.run("nThreads=2").output
+    assert project.record["processes"] == 2 and len({pid for pid, _ in project.calls()}) == 2
+    assert tables(project.out) == unbroken
+
+
 @needs_two_cores
 def test_a_script_without_a_main_guard_gets_the_same_bytes_from_two_cores(project, unbroken):
     # Chunks are slow until a worker has joined in.

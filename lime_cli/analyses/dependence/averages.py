@@ -163,7 +163,7 @@ class Dependence(ModelAnalysis):
             *([flags.OPPOSITE.name] if shapes.hides_opposite_effects() else []),
             *flags.CORRELATED.about([other] if strength >= _STRONG_CORRELATION else []),
             *flags.LEVELS_LEFT_OUT.about(grid.name for grid in grids if not grid.is_complete),
-            *[flags.CLIPPED.name] * bool(self.context.is_clipped(curves.extremes[target])),
+            *([flags.CLIPPED.name] if self.context.is_clipped(curves.extremes[target]) else []),
             *flags.ROWS_LEFT_OUT.about(sorted(self.context.acceptance.refused)),
         )
         return {

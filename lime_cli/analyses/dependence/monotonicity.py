@@ -74,7 +74,7 @@ class Monotonicity(ModelAnalysis):
     def _reversals(self, grid: Grid, scores: Floats, sign: int) -> Finding:
         # Rounding happens in the model's own output. Log-odds would magnify it.
         outputs = sign * (expit(scores) if self._context.is_log_odds else scores)
-        known = np.append(outputs[~np.isnan(outputs)], [0.0] * bool(np.isnan(outputs).all()))
+        known = np.zeros(1) if np.isnan(outputs).all() else outputs[~np.isnan(outputs)]
         rounding = min(_OF_SCORE * np.abs(known).max(), _OF_RANGE * np.ptp(known))
         is_wrong = _falls(outputs) > rounding
         if not is_wrong.any():
@@ -119,7 +119,7 @@ class Monotonicity(ModelAnalysis):
         return [Verdict(_GATE, 0, not broken, len(broken), len(rows), finding)]
 
     def _sentence(self, row: Finding) -> str:
-        score = "The score" + f" of {row['Target']}" * (len(self._context.targets) > 1)
+        score = f"The score of {row['Target']}" if len(self._context.targets) > 1 else "The score"
         return (
             f"{score} {'falls' if row['Direction'] == 'up' else 'rises'} as {row['Variable']} goes up, "
             f"between {row['Between']}, in {100 * row['WrongShare']:.3g}% of the "

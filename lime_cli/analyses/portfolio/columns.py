@@ -7,13 +7,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.portfolio.segments import MOST_SEGMENTS
 from lime_cli.data.census import Census, census_of
 from lime_cli.data.inputs import Interval
 from lime_cli.data.profile import Profile
+from lime_cli.data.queries import Queries
 from lime_cli.errors import did_you_mean, listing
 from lime_cli.rows import Floats, Ints
 from lime_cli.spec.base import matches
@@ -79,10 +79,9 @@ class Counts:
         return np.where(segments[:, None], self._counts[segments], self.overall)
 
 
-def values_of(frame: pd.DataFrame, profile: Profile) -> dict[str, Any]:
+def values_of(queries: Queries, profile: Profile) -> dict[str, Any]:
     """A chunk's columns as the reference data has them, before any is imputed."""
-    values = {str(name): column.to_numpy() for name, column in frame.items()}
-    return values | {group.name: group.collapse(frame)[0] for group in profile.dummies}
+    return {**queries.columns, **{group.name: group.collapse(queries.frame)[0] for group in profile.dummies}}
 
 
 def _scored(context: Context) -> set[str | None]:

@@ -48,7 +48,7 @@ class Portfolio:
         found, cells = self._contributions(tables), ""
         bands = np.zeros(len(found.values), int)
         if total >= trends.FEWEST_QUERIES and self._context.inputs:
-            values = values_of(queries.frame, self._context.profile)
+            values = values_of(queries, self._context.profile)
             if found.names:
                 by_input = np.array([self._bands.of(name, values, len(queries)) for name, _ in found.names])
                 bands = by_input[found.inputs, rows_of(cases)[found.cases]]

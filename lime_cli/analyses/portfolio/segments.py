@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lime_cli.data.inputs import label
 from lime_cli.data.queries import Queries
@@ -31,8 +33,7 @@ class Segments:
         if not self.columns:
             return places, [ALL]
         is_read = queries.problems == ""
-        frame = queries.frame if is_read.all() else queries.frame.loc[is_read, list(self.columns)]
-        found, names = segments_of(frame, self.columns)
+        found, names = segments_of({name: queries.columns[name][is_read] for name in self.columns})
         places[is_read] = 1 + found
         return places, [ALL, *names]
 
@@ -52,12 +53,12 @@ def refuse_too_many(count: int, columns: Sequence[str]) -> None:
         )
 
 
-def segments_of(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[Ints, list[str]]:
+def segments_of(columns: Mapping[str, NDArray[Any]]) -> tuple[Ints, list[str]]:
     """Each row's place among the segments, and their names: `North`, or `region=North, channel=web`."""
-    places, names = np.zeros(len(frame), np.intp), [ALL]
-    for column in columns:
-        codes, values = pd.factorize(frame[column].to_numpy(), use_na_sentinel=False)
-        prefix = f"{column}=" * (len(columns) > 1)
+    places, names = np.zeros(1, np.intp), [ALL]
+    for column, cells in columns.items():
+        codes, values = pd.factorize(cells, use_na_sentinel=False)
+        prefix = f"{column}=" if len(columns) > 1 else ""
         texts = [prefix + (label(value) or MISSING_LEVEL) for value in values]
         places, pairs = pd.factorize(places * len(texts) + codes)
         joined = zip(*np.divmod(pairs, max(len(texts), 1)), strict=True)

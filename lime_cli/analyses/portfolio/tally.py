@@ -35,7 +35,9 @@ class Tally:
         self.first_rejected: list[list[str]] = []  # ids and causes
         # The names of the tables that `add` and `finish` give.
         self.chunk_tables = self._judge.tables
-        self.summary_tables = (*self._summary.names, *[DRIFT.name, DRIFT_BINS.name] * bool(drift))
+        self.summary_tables = self._summary.names
+        if drift:
+            self.summary_tables += (DRIFT.name, DRIFT_BINS.name)
 
     def add(self, digest: Digest) -> dict[str, pd.DataFrame]:
         self.read += digest.read

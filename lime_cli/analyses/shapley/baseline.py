@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from lime_cli.analyses.background import ReferenceRows, draw, mix
+from lime_cli.analyses.background import ReferenceRows, along_each, draw
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.shapley.best import best_row
 from lime_cli.data.inputs import Interval
 from lime_cli.errors import DataError, ModelError
-from lime_cli.rows import Codes, Column, Floats, Ints, Numbers, Rows
+from lime_cli.rows import Codes, Column, Floats, Ints, Numbers
 from lime_cli.spec.analyses import Cutoff, Reasons
 
 # Main effects are measured at some values of each input, on some rows. More inputs leave fewer draws to a
 # query, so they get more rows here, and fewer values.
 _GRID_POINTS, _POINTS_IN_ALL = (12, 48), 1400
 _ANCHORS, _INPUTS_PER_ANCHOR = (4, 16), 4
-_INPUTS_PER_CALL = 16
 
 
 class Baseline:
@@ -111,29 +109,20 @@ class Baseline:
         count = int(np.clip(len(grids) // _INPUTS_PER_ANCHOR, *_ANCHORS))
         anchors = self.sample.rows.take(draw(self.shares, count, self.context.generator("anchors")))
         names = [item.name for item in self.context.inputs]
+        columns = {name: _holding(self.columns[name], grids[name]) for name in names}
+        curves: dict[str, tuple[np.ndarray, Floats]] = {}
         try:
-            return {
-                name: (grids[name], curve)
-                for start in range(0, len(names), _INPUTS_PER_CALL)
-                for name, curve in self._along(
-                    anchors, {n: grids[n] for n in names[start:][:_INPUTS_PER_CALL]}
-                )
-            }
+            for rows, spans in along_each(anchors, columns):
+                means = self.context.predict(rows).mean(axis=0)
+                # From its first point, the curve of an input without effect is exactly 0.
+                curves |= {name: (grids[name], means[at] - means[at.start]) for name, at in spans.items()}
         except ModelError:
             return {}
+        return curves
 
-    def _along(self, anchors: Rows, grids: dict[str, np.ndarray]) -> Iterator[tuple[str, Floats]]:
-        owners = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids.values()])
-        varied = {}
-        for place, (name, grid) in enumerate(grids.items()):
-            own, points = anchors.columns[name], np.zeros((1, len(owners)), grid.dtype)
-            points[0, owners == place] = grid
-            other = Codes(points, own.levels) if isinstance(own, Codes) else Numbers(points)
-            varied[name] = mix(owners[None] != place, own, other)
-        curves = self.context.predict(anchors.vary(len(owners), varied)).mean(axis=0)
-        for place, name in enumerate(grids):
-            curve = curves[owners == place]
-            yield name, curve - curve[0]  # exactly 0 for an input without effect
+
+def _holding(column: Column, grid: np.ndarray) -> Column:
+    return Codes(grid[None], column.levels) if isinstance(column, Codes) else Numbers(grid[None])
 
 
 def _grid(column: Column, amounts: Column, shares: Floats, points: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lime_cli import flags
-from lime_cli.analyses.background import mix
+from lime_cli.analyses.background import INPUTS_PER_CALL, along_each
 from lime_cli.analyses.base import Analysis, Batch, cases, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.grids import Grid, labels, numbers, spread_grid
@@ -17,9 +17,6 @@ from lime_cli.data.inputs import Input
 from lime_cli.errors import ModelError
 from lime_cli.rows import Bools, Floats, Rows
 from lime_cli.tables import WHAT_IF, Piece
-
-# Inputs whose curves share one call to the model. Each of them needs a full column in it.
-_INPUTS_PER_CALL = 16
 
 
 class WhatIfCurves(Analysis):
@@ -33,7 +30,7 @@ class WhatIfCurves(Analysis):
         self.context, self._inputs, self._optional = context, inputs, optional
         self._spread = [spread_grid(item, points) for item in inputs]
         self.rows_per_query = sum(len(grid) + 1 for grid in self._spread)
-        self.batch_size = max(1, context.rows_per_call // min(self.rows_per_query, points * _INPUTS_PER_CALL))
+        self.batch_size = max(1, context.rows_per_call // min(self.rows_per_query, points * INPUTS_PER_CALL))
 
     def analyse(self, batch: Batch) -> Mapping[str, Piece]:
         try:
@@ -56,21 +53,13 @@ class WhatIfCurves(Analysis):
 
     def _scores(self, rows: Rows) -> Iterator[tuple[Grid, Floats, Bools]]:
         """Each grid, its scores, and the points at which a query would break a constraint."""
-        for start in range(0, len(self._grids), _INPUTS_PER_CALL):
-            grids = self._grids[start : start + _INPUTS_PER_CALL]
-            owners = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids])
-            points = np.concatenate([np.arange(len(grid)) for grid in grids])
-            varied = {
-                grid.name: mix(
-                    owners[None] != at, rows.columns[grid.name], grid.column(points * (owners == at))
-                )
-                for at, grid in enumerate(grids)
-            }
-            generated = rows.vary(len(points), varied)
+        grids = {grid.name: grid for grid in self._grids}
+        columns = {name: grid.column(np.arange(len(grid))) for name, grid in grids.items()}
+        for generated, spans in along_each(rows, columns):
             scores = self.context.predict(generated)
             is_impossible = self.context.profile.rules.is_impossible(generated)
-            for at, grid in enumerate(grids):
-                yield grid, scores[:, owners == at], is_impossible[:, owners == at]
+            for name, span in spans.items():
+                yield grids[name], scores[:, span], is_impossible[:, span]
 
     def _curve(self, batch: Batch, grid: Grid, scores: Floats, is_impossible: Bools) -> dict[str, Any]:
         """Columns of shape (queries, targets or 1, points + 1). The query's point replaces an equal one."""

@@ -70,10 +70,11 @@ class Suggestions(Analysis):
         queries = rows.pop("query")
         cases = {"QueryID": batch.ids[queries], "ModelPrediction": batch.predictions[queries, 0]}
         is_clipped = self.context.is_clipped(np.array([cases["ModelPrediction"], rows["NewPrediction"]]))
-        doubts = zip(batch.flags[queries], (is_clipped[0] | is_clipped[1]).tolist(), strict=True)
-        rows["Flags"] = np.array(
-            [FLAG_SEPARATOR.join(d + (flags.CLIPPED.name,) * c) for d, c in doubts], object
-        )
+        doubts = [
+            (*own, flags.CLIPPED.name) if clipped else own
+            for own, clipped in zip(batch.flags[queries], is_clipped[0] | is_clipped[1], strict=True)
+        ]
+        rows["Flags"] = np.array(list(map(FLAG_SEPARATOR.join, doubts)), object)
         goal = {"Target": self.context.targets[0], "Side": self._side, "Goal": self._goal.value}
         order = np.argsort(queries, kind="stable")
         return {SUGGESTIONS.name: {name: cells[order] for name, cells in spread(cases | goal | rows).items()}}

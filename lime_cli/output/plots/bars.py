@@ -19,10 +19,11 @@ def effects(canvas: Canvas, case: Case, form: Form, title: str) -> None:
     sizes = steps["Effect"].tolist()
     end, model = case.scores[form.end], case.scores["ModelPrediction"]
     note = f"The bars lead from {number(end - np.nansum(sizes))} ({form.start}) to {number(end)}."
-    note += f" The model gives {number(model)}." * (form.end != "ModelPrediction")
-    canvas.heading(
-        f"{title}: {case.label}", note + " Numbers mark reasons." * bool(steps["AreReasons"].any())
-    )
+    if form.end != "ModelPrediction":
+        note += f" The model gives {number(model)}."
+    if steps["AreReasons"].any():
+        note += " Numbers mark reasons."
+    canvas.heading(f"{title}: {case.label}", note)
     canvas.labels(capitalized(form.name))
     draw_bars(canvas, steps["Label"].tolist(), sizes, map(sign_colour, sizes), "+")
     canvas.sign_key()

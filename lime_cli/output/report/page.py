@@ -47,7 +47,8 @@ def subject(run: FinishedRun) -> dict[str, str]:
         if spec.get(key)
     }
     facts = {title: PureWindowsPath(path).name for title, path in files.items() if path}  # either separator
-    facts["Target"] = ", ".join(run.record["targets"]) + " (log-odds)" * (spec.get("scale") == "logOdds")
+    scale = " (log-odds)" if spec.get("scale") == "logOdds" else ""
+    facts["Target"] = ", ".join(run.record["targets"]) + scale
     # Files keep their names from night to night, so these tell one run from another.
     facts["Run on"], hashes = run.record["timings"]["started"][:10], run.record["hashes"]
     facts["Model's SHA-256"] = (hashes.get("model") or hashes.get("code") or "")[:12]

@@ -51,7 +51,8 @@ def _shape(name: str, values: Floats, scores: Floats) -> Iterator[str]:
     ways = ["rises" if after > before else "falls" for before, after in pairwise(scores[stops])]
     legs = ", then ".join(f"{way} to {place}" for way, place in zip(ways, places[1:], strict=True))
     yield f"Along {name}, the average score starts from {places[0]} and {legs}."
-    yield from ["Beyond that it is level."] * bool(is_level)
+    if is_level:
+        yield "Beyond that it is level."
     # The narrowest stretch that holds half of all the movement is where the curve bends.
     moved = np.append(0, np.abs(np.diff(scores)).cumsum())
     starts = np.flatnonzero(moved <= moved[-1] / 2)

@@ -12,7 +12,7 @@ from lime_cli.errors import SpecError
 from lime_cli.models.adapters.estimators import adapt
 from lime_cli.models.fast.word_counts import choose_text_scorer
 from lime_cli.models.scorer import ModelScorer
-from lime_cli.output.console.explanations import explanations
+from lime_cli.output.console.explanations import of_queries
 from lime_cli.output.shading import shaded_words
 from lime_cli.rows import Rows
 from sample_data import messages
@@ -164,7 +164,7 @@ def test_shading_keeps_the_text_and_reads_without_colour():
     assert {piece: effect for piece, effect in pieces if effect} == pytest.approx(
         {"awful": 0.5, "अच्छी": -0.2}
     )
-    shown = explanations(result)
+    shown = of_queries(result)
     assert "[awful +0.50]" in shown and "[अच्छी -0.20]" in shown and " ... " in shown
     assert "\x1b[2J" not in shown
 
