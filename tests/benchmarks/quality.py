@@ -1,52 +1,38 @@
-"""Whether the standard errors of the estimates hold."""
+"""Whether the standard errors of the estimates and of the contributions hold."""
 
 import joblib
-import pandas as pd
+import numpy as np
 
 import lime_cli
 from tests.benchmarks.measure import Case, print_table
 
-VERY_LARGE = {"sampleSize": 2**19, "seed": 10**6}
+VERY_LARGE, SEEDS = {"sampleSize": 2**18, "seed": 10**6}, 40
+CASES = (("hmeq", "mlp"), ("hmeq", "forest"), ("hmeq", "xgboost"), ("adult", "mlp"), ("adult", "lightgbm"))
+ERRORS = {"Estimate": "StdErr", "CenteredContribution": "ContributionStdErr"}
 
 
-def _explainer(case, reference, queries):
-    spec = {
-        "data": queries,
-        "referenceData": reference,
-        "model": joblib.load(case.model),
-        "predictedTarget": 1,
+def _row(truth, runs, column):
+    errors = np.abs([run[column] - truth[column] for run in runs])
+    margins = 1.96 * np.array([run[ERRORS[column]] for run in runs])
+    needed = np.quantile(errors, 0.95, axis=0)
+    moves = needed > 0  # baseline levels, for one, are 0 under every seed
+    coverage = (errors <= margins).mean(axis=0)[moves]
+    return {
+        "Column": column,
+        "Terms": moves.sum(),
+        "Coverage": f"{coverage.mean():.1%}",
+        "Terms covered 85% of the time": f"{(coverage >= 0.85).mean():.0%}",
+        "Median width / needed": f"{np.median(margins.mean(axis=0)[moves] / needed[moves]):.2f}",
     }
-    return lambda **options: lime_cli.run(spec | {"nThreads": 1} | options)
 
 
 def standard_errors():
     rows = []
-    for data_set, model in (
-        ("hmeq", "mlp"),
-        ("hmeq", "forest"),
-        ("hmeq", "xgboost"),
-        ("adult", "mlp"),
-        ("adult", "lightgbm"),
-    ):
+    for data_set, model in CASES:
         case = Case.standard(data_set, model)
-        explain = _explainer(case, case.inputs, case.inputs.sample(4, random_state=0))
-        truth = explain(**VERY_LARGE)["parameter_estimates"]["Estimate"]
-        runs = [explain(seed=seed)["parameter_estimates"] for seed in range(100)]
-        errors = pd.DataFrame([(run["Estimate"] - truth).abs().to_numpy() for run in runs])
-        margins = pd.DataFrame([1.96 * run["StdErr"].to_numpy() for run in runs])
-        moves = errors.quantile(0.95) > 0  # baselines, for one, are 0 under every seed
-        coverage = ((errors <= margins).sum() / errors.count())[moves]
-        is_selected = (pd.DataFrame([run["Estimate"].abs().to_numpy() for run in runs]).median() > 0)[moves]
-        width = (margins.mean() / errors.quantile(0.95))[moves]
-        rows.append(
-            {
-                "Case": f"{data_set}, {model}",
-                "Estimates": moves.sum(),
-                "Coverage": f"{coverage.mean():.1%}",
-                "Estimates covered 90% of the time": f"{(coverage >= 0.9).mean():.0%}",
-                "Median width / needed, selected": f"{width[is_selected].median():.2f}",
-                "Left out": f"{width[~is_selected].median():.2f}",
-                "Estimates within 3 times": f"{(width <= 3).mean():.0%}",
-            }
-        )
-    print_table("95% intervals over 100 seeds", rows)
+        spec = {"data": case.inputs.sample(4, random_state=0), "referenceData": case.inputs}
+        spec |= {"model": joblib.load(case.model), "predictedTarget": 1, "nThreads": 1}
+        settings = [VERY_LARGE, *({"seed": seed} for seed in range(SEEDS))]
+        truth, *runs = (lime_cli.run(spec | options)["parameter_estimates"] for options in settings)
+        rows += [{"Case": f"{data_set}, {model}", **_row(truth, runs, column)} for column in ERRORS]
+    print_table(f"95% intervals over {SEEDS} seeds", rows)
