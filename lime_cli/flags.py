@@ -54,6 +54,7 @@ CLOSE = _flag("too close to rank", "The leading inputs ({}) are too close to ran
 SIGN = _flag("sign depends on the width", "The sign of {} depends on the kernel width.")
 OUTSIDE = _flag("outside the reference range", "The query is outside the reference range on {}.")
 UNSEEN = _flag("unseen level", "The query has a level of {} that the model or the reference data lacks.")
+BLANK = _flag("unexpected blank", "The query has no value of {}, though every reference row has one.")
 IMPUTED = _flag(
     "imputed value", "The value of {} was imputed, so this explains a row that differs from the query."
 )

@@ -292,7 +292,7 @@ SUGGESTIONS = _table(
     NewPrediction=float,  # the model's score for the changed row
     Distance=float,  # the size of the change, in reference standard deviations
     Text=str,  # the row as a sentence
-    Flags=str,  # says so if the query's value was imputed
+    Flags=str,  # those that follow from the query's values
 )
 # The effects that are clearly adverse, the largest first. A query may have no row. `Variable` is an input or
 # a declared group, and `QueryValue` is text ("a=1, b=2" for a group). `Text` is the declared wording, or

@@ -25,7 +25,7 @@ class Batch:
     ids: Objects
     rows: Rows  # of shape (queries, 1), with every column that the model needs
     predictions: Floats  # (queries, targets)
-    flags: Objects  # for each query, a tuple of doubts that arose in reading it
+    flags: Objects  # for each query, a tuple of the flags that follow from its values
 
     @classmethod
     def unscored(cls, ids: Objects, rows: Rows) -> Batch:

@@ -66,6 +66,16 @@ class Context:
         """(rows, targets), with NaN for a row that cannot be scored; None if none can."""
         return self.acceptance.scores
 
+    @property
+    def held(self) -> list[str]:
+        """The columns that the model is known to read, but that are no inputs."""
+        profile = self.profile
+        if self.model.is_function:
+            return []
+        derived = (column.name for column in profile.rules.derived)
+        varied = set(profile.arguments_of({*profile.groups, *derived}))
+        return [name for name in profile.arguments if name not in varied and name not in self.model.unused]
+
     def predict(self, rows: Rows) -> Floats:
         """Finite scores (queries, samples, targets) on the spec's scale. Raises ModelError otherwise."""
         scores = self.outputs_of(rows)

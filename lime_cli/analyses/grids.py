@@ -94,7 +94,7 @@ def find_input(context: Context, name: str, key: str) -> Input:
 def spread_grid(item: Input, count: int, is_uniform: bool = False) -> Grid:
     """At most `count` legal values, and the codes that occur, without the missing point."""
     if isinstance(item, Interval):
-        amounts = item.amounts(_uniform(item, count) if is_uniform else _quantiles(item, count))
+        amounts = item.amounts(_uniform(item, count, item.values) if is_uniform else _quantiles(item, count))
         return Grid(item.name, np.append(amounts[~np.isnan(amounts)], list(item.special_shares)), item=item)
     if not item.is_ordered and (times := _times(item.levels)) is not None:
         order = np.argsort(times, kind="stable")
@@ -104,6 +104,17 @@ def spread_grid(item: Input, count: int, is_uniform: bool = False) -> Grid:
         return Grid(item.name, item.levels[order[np.unique(kept)]])
     kept = np.sort(np.argsort(-item.shares, kind="stable")[:count])
     return Grid(item.name, item.levels[kept], len(kept) == len(item.levels))
+
+
+def chart_grid(item: Input, count: int) -> Grid:
+    """As `spread_grid`, but with half the points evenly spaced, so that no line bridges a long gap."""
+    if not isinstance(item, Interval) or len(item.values) <= count:
+        return spread_grid(item, count)
+    grid = spread_grid(item, count - count // 2)
+    amounts, codes = grid.numbers[: grid.present], grid.values[grid.present :]
+    even = item.amounts(_uniform(item, count // 2, amounts))
+    values: Floats = np.append(np.union1d(amounts, even[~np.isnan(even)]), codes.astype(float))
+    return replace(grid, values=values)
 
 
 def _times(levels: Objects) -> Floats | None:
@@ -117,8 +128,8 @@ def _times(levels: Objects) -> Floats | None:
     return np.array([dates[min(orders)].timestamp() for dates in readings])
 
 
-def _uniform(item: Interval, count: int) -> Floats:
-    low, high = item.legal(item.values[[0, -1]])
+def _uniform(item: Interval, count: int, span: Floats) -> Floats:
+    low, high = item.legal(span[[0, -1]])
     values = np.linspace(low, high, count)
     if item.is_whole and np.ceil(low) <= np.floor(high):
         values = np.round(values).clip(np.ceil(low), np.floor(high))

@@ -6,7 +6,7 @@ each kind of value, such as "zero" or "unseen", is a set of whole cells. Counts 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -38,6 +38,7 @@ class Census:
     names: list[str]  # of each bin
     kinds: Mapping[str, Bools]  # which cells are of each kind
     usual: Mapping[str, float]  # the share of some kinds that rows like the reference rows would have
+    level_shares: Sequence[float] = ()  # of the first cells, where those are levels
 
     def __len__(self) -> int:
         return len(self.bins)
@@ -101,7 +102,7 @@ def _of_levels(values: Objects, frequencies: Floats, usual: dict[str, float]) ->
     if not is_common.all():  # one more rare level is no news
         bins[unseen] = other
     names = [*map(label, levels[common]), OTHER_LEVEL, "(unseen)", MISSING_LEVEL]
-    return Census(cells, bins, names, kinds, usual)
+    return Census(cells, bins, names, kinds, usual, (rows[common] / rows.sum()).tolist())
 
 
 def _of_amounts(

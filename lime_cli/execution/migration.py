@@ -52,6 +52,7 @@ def changed_columns(
         tables.REJECTED.name: ["Cause"],
         tables.REASON_GAPS.name: ["Reasons", "Orderings", "Flags"],
         **{table.name: stored.get(table.name, []) for table in (tables.REASONS, tables.REASON_EFFECTS)},
+        tables.SUGGESTIONS.name: ["Flags"],
     }
     if run.record["spec"].get("exponentialKernel") == "auto" or _has_other_parts(run, query, fresh):
         changed |= {table.name: stored.get(table.name, []) for table in (*_OF_THE_SURROGATE, tables.SWEEP)}

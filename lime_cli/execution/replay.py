@@ -76,6 +76,8 @@ def replay(run: FinishedRun, query: str, overrides: Sequence[str], allows_change
             f"The method has changed since this run, so these are left out: {'; '.join(parts)}. "
             "What is shown for them is today's result; `lime-cli report` shows the stored one."
         )
+    if differences and plan.spec.model.code:
+        notes.append(f"Check any file that {plan.spec.model.code.name} opens. Those have no hash on record.")
     return Replay(tables, differences, [*notes, *_other_versions(run)], bool(left_out))
 
 

@@ -91,6 +91,7 @@ class _Run(ExitStack):
             self.enter_context(writing(path))
             self._folder = self.enter_context(OutputFolder(path, self._note))
         delivery = Delivery(self._plan, self._folder, self._note)
+        self.enter_context(delivery.reporting_faults())
         hashes = data_hashes(self._plan)
         explainer, queries = Explainer.for_run(self._plan)
         for note in explainer.notes:

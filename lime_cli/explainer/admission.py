@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from lime_cli import flags
@@ -32,17 +33,38 @@ def admit(queries: Queries, profile: Profile) -> tuple[Batch, Objects]:
         columns.pop(column.name, None)
     batch = Batch.unscored(queries.ids, Rows.of(columns, len(queries)))
 
-    unseen = {
-        name: np.array([level in foreign for level in columns[name]], bool)
-        for name, foreign in profile.foreign_levels.items()
-        if name in columns
-    }
-    constraints = zip(profile.rules.constraints, profile.rules.broken(batch.rows), strict=True)
-    broken = {constraint.text: is_broken[:, 0] for constraint, is_broken in constraints}
-    for flag, holds in ((flags.UNSEEN, unseen), (flags.IMPUTED, imputed), (flags.BREAKS, broken)):
+    for flag, holds in _doubts(columns, batch.rows, imputed, profile).items():
         for query, found in enumerate(flag.by_query(holds, len(batch)) if holds else ()):
             batch.flags[query] += found
     return batch, causes
+
+
+def _doubts(
+    columns: Mapping[str, NDArray[Any]], rows: Rows, imputed: dict[str, Bools], profile: Profile
+) -> dict[flags.Flag, dict[str, Bools]]:
+    """For each flag that follows from a query itself, the queries that have it, by column or constraint."""
+    outside, unseen, blank = {}, {}, {}
+    for item in profile.inputs:
+        values = columns[item.name]
+        is_blank = pd.isna(values)
+        if isinstance(item, Interval):
+            outside[item.name] = item.is_outside(values)
+        else:
+            unseen[item.name] = (item.places(values) < 0) & ~is_blank
+        if not item.missing_share:
+            blank[item.name] = is_blank
+    for name, foreign in profile.foreign_levels.items():
+        if name in columns:
+            is_foreign = np.array([level in foreign for level in columns[name]], bool)
+            unseen[name] = unseen.get(name, False) | is_foreign
+    constraints = zip(profile.rules.constraints, profile.rules.broken(rows), strict=True)
+    return {
+        flags.OUTSIDE: outside,
+        flags.UNSEEN: unseen,
+        flags.BLANK: blank,
+        flags.IMPUTED: imputed,
+        flags.BREAKS: {constraint.text: is_broken[:, 0] for constraint, is_broken in constraints},
+    }
 
 
 def _faults(columns: Mapping[str, NDArray[Any]], profile: Profile) -> Iterator[tuple[Bools, str]]:

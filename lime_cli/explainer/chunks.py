@@ -17,6 +17,7 @@ from lime_cli.data.queries import Queries
 from lime_cli.errors import DataError, ModelError, NothingExplained, listing
 from lime_cli.explainer.admission import admit
 from lime_cli.models.foreign import for_logs
+from lime_cli.rows import Numbers
 from lime_cli.tables import REJECTED, TABLES, Piece
 
 T = TypeVar("T")
@@ -88,7 +89,9 @@ def _each_sound_part(
 def _with_suspects(cause: str, query: Batch) -> str:
     """Models seldom say which value they refuse, and most often it is a blank or a new level."""
     blanks = [name for name in query.rows.columns if pd.isna(query.rows.flat(name)[0])]
-    suspects = [f"The row has no value of {listing(blanks, 5)}; fill it in, or set impute."] if blanks else []
+    can_impute = all(isinstance(query.rows.columns[name], Numbers) for name in blanks)
+    remedy = "fill it in, or set impute" if can_impute else "fill it in as for training"
+    suspects = [f"The row has no value of {listing(blanks, 5)}; {remedy}."] if blanks else []
     for flag in query.flags[0]:
         suspects += flags.sentences(flag) if flag.startswith(flags.UNSEEN.name) else []
     shown = for_logs(cause)

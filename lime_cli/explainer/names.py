@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from lime_cli.data.reference import column_names
-from lime_cli.data.sources.table import column_hint
+from lime_cli.data.sources.readers import open_table
 from lime_cli.errors import DataError, ModelError, Problem, listing
 from lime_cli.models.base import Model
 from lime_cli.spec.base import matches
@@ -33,22 +33,19 @@ class Header:
     def names(self) -> list[str]:
         return column_names(self.source)
 
-    @property
-    def title(self) -> str:
-        return self.source.title
-
     def find(self, name: str) -> str | None:
         found = matches(name.strip(), self.names)
         if len(found) > 1:
-            raise DataError(f"{name} could be any of {listing(found)} in {self.title}; spell it exactly")
+            raise DataError(
+                f"{name} could be any of {listing(found)} in {self.source.title}; spell it exactly"
+            )
         return _one_meant(name, found, self.twins)
 
     def lacks(self, name: str) -> str:
         others = [
             known for known in self.names if name.casefold() not in self.twins or not matches(name, [known])
         ]
-        hint = column_hint(name, others)
-        return f"{self.title} has no column {name}{hint}"
+        return open_table(self.source).lacks(name, others)
 
 
 def _one_meant(name: str, known: Iterable[str], twins: frozenset[str]) -> str | None:

@@ -6,10 +6,13 @@ import json
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lime_cli.analyses.verdicts import Verdict
+from lime_cli.errors import LimeError
+from lime_cli.models.foreign import for_logs
 from lime_cli.output import cells, junit
 from lime_cli.output.database import Database, run_id
 from lime_cli.output.files import TableFiles
@@ -53,6 +56,17 @@ class Delivery:
         elif path:
             with writing(path):
                 junit.claim(path)
+
+    @contextmanager
+    def reporting_faults(self) -> Iterator[None]:
+        """CI shows the JUnit file, so it gets the cause of a run that stops."""
+        try:
+            yield
+        except LimeError as error:
+            if self._output.junit and not self._junit_name:
+                with suppress(OSError):
+                    junit.claim(self._output.junit, for_logs(str(error)))
+            raise
 
     def _scratch_folder(self) -> Path:
         """The tables wait here, so that the database's transaction does not last as long as the run."""

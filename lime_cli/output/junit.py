@@ -14,7 +14,7 @@ from lime_cli.output.text import printable
 _SIGNATURE = re.compile(rb'\Z|<\?xml [^>]*>\s*<testsuites name="lime-cli"')
 
 
-def claim(path: Path) -> None:
+def claim(path: Path, cause: str = "") -> None:
     """Write a failure for now, so that a run that dies does not leave the last one's success.
 
     Only an empty file, or verdicts of an earlier run, may be replaced.
@@ -24,7 +24,8 @@ def claim(path: Path) -> None:
             if not _SIGNATURE.match(file.read(200)):
                 raise OutputError(f"lime-cli did not write {path}; move it, or change output.junit")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(junit_xml([Verdict("finished", 1, False, 1, 1, "The run did not finish.")], 0))
+    finding = printable(f"The run did not finish. {cause}").strip()
+    path.write_bytes(junit_xml([Verdict("finished", 1, False, 1, 1, finding)], 0))
 
 
 def junit_xml(verdicts: Sequence[Verdict], seconds: float) -> bytes:

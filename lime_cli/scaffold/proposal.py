@@ -138,7 +138,7 @@ class _Proposal:
         if len(outputs) < 2:
             return Entry("predictedTarget", "Prediction", "A label for the model's one output.")
         chosen: list[str] | str = list(outputs[:_MOST_TARGETS])
-        if self.model.is_classifier and len(outputs) == 2:
+        if len(outputs) == 2 and (self.model.is_classifier or hasattr(self.model.estimator, "predict_proba")):
             chosen = next((label for label in outputs if label.casefold() in _EVENTS), outputs[1])
         if self.model.is_outlier_detector:
             return Entry("predictedTarget", outputs[0], "-1 is how unusual a row is, and 1 how usual.")

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from lime_cli.spec.base import STANDARD_INPUT, DatabaseUrl, Location, Name, Section, Some
+from lime_cli.spec.base import STANDARD_INPUT, DatabaseUrl, InMemory, Location, Name, Section, Some
 from lime_cli.spec.environment import has_variable
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -58,6 +58,8 @@ class Source(Section):
         """What messages call it."""
         if self.path == STANDARD_INPUT:
             return "standard input"
+        if isinstance(self.path, InMemory) and isinstance(self.path.value, dict):
+            return "the request"
         return self.path.name if isinstance(self.path, Path) else str(self.path or "the SQL query's result")
 
     @property

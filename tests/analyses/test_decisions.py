@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, logit
 
 import lime_cli
+from lime_cli.output.console.explanations import of_queries
 from tests.analyses.lime.explaining import explain_by_default as explain
 from tests.analyses.lime.explaining import normal_frame
 
@@ -115,3 +116,30 @@ def test_contributions_and_reasons_agree_where_only_some_queries_get_reasons():
 def test_a_cut_off_in_points_is_refused_for_a_function_of_probabilities():
     with pytest.raises(lime_cli.LimeError, match="gives probabilities, and 500 is not one"):
         explain(lambda d: expit(points(d) / 600), PEOPLE, PEOPLE[:3], decision={"adverseBelow": 500})
+
+
+def test_the_cut_off_itself_reaches_the_goal_of_a_decision_but_not_a_stated_one():
+    book = pd.DataFrame({"years": np.resize(np.arange(6.0), 120)})
+
+    def outcomes(goal):
+        options = {"decision": {"adverseBelow": 500}, "whatIf": {"variables": "years", "goal": goal}}
+        result = explain(lambda d: 450 + 10 * d["years"], book, pd.DataFrame({"years": [2.0, 5]}), **options)
+        return result["suggestions"][["Outcome", "Value"]].to_numpy().tolist()
+
+    assert outcomes("decision") == [["one change", "5"], ["met", ""]]
+    assert outcomes({"above": 500}) == [["none", ""], ["none", ""]]
+
+
+def test_a_notice_that_rests_on_a_new_level_or_an_unexpected_blank_says_so():
+    book = pd.DataFrame({"job": np.resize(["clerk", "cook"], 60), "debt": np.arange(60.0)})
+    queries = pd.DataFrame({"job": ["A14", "cook", "cook"], "debt": [50, np.nan, 50]})
+
+    def risk(d):
+        return (d["job"] != "clerk") + d["debt"].fillna(90) / 100
+
+    result = explain(risk, book, queries, decision={"adverseAbove": 1}, reasons={"count": 1})
+    for table in ("explainer_fidelity", "reason_gaps"):
+        assert result[table]["Flags"].tolist() == ["unseen level: job", "unexpected blank: debt", ""]
+    first, second, third = result["notices"]["Note"]
+    assert "level of job" in first and "no value of debt" in second and third == ""
+    assert of_queries(result).count("no value of debt") == 1

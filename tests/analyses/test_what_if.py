@@ -2,8 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lime_cli.analyses.grids import chart_grid, spread_grid
+from lime_cli.data.profile import profile
 from lime_cli.errors import SpecError
 from lime_cli.output.console.explanations import of_queries
+from lime_cli.spec.options import InputGroup
 from tests.analyses.support import normal, refusing_missing, run
 
 EVEN = pd.DataFrame({"a": np.linspace(0, 10, 201), "b": np.random.default_rng(0).permutation(201) / 20})
@@ -187,3 +190,11 @@ def test_dates_truth_values_and_dummy_columns_vary_as_levels():
     ]
     np.testing.assert_allclose(result["reasons"].Effect, [2, 1.5, 0.75])
     assert list(result["what_if"].Prediction) == [7, 6, 6, 5, 7, 7, 3]
+
+
+def test_curves_for_charts_leave_no_long_gap_in_a_thin_tail():
+    wages = np.append(np.linspace(20, 100, 950), np.linspace(100, 400, 50))
+    item = profile(pd.Series(wages, name="wage"), InputGroup(variables=["wage"]), *np.ones((2, 1000)))
+    points = chart_grid(item, 50).numbers
+    assert len(points) <= 50 and np.diff(points).max() <= np.ptp(points) / 24 + 1e-9
+    assert np.diff(spread_grid(item, 50).numbers).max() > np.ptp(points) / 4

@@ -160,6 +160,7 @@ def test_a_run_that_dies_leaves_no_passing_junit_file(project):
     assert ElementTree.parse(junit).getroot().get("failures") == "0"
     assert project.run(f"output.junit={junit}", "data=absent.csv").exit_code == 3
     assert ElementTree.parse(junit).getroot().get("failures") == "1"
+    assert "absent.csv" in ElementTree.parse(junit).find("testsuite/testcase/failure").get("message")
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,10 @@ import warnings
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LinearRegression
 from sklearn.svm import LinearSVC
 
-from lime_cli.errors import ModelError
+from lime_cli.errors import DataError, ModelError
 from tests.explainer.support import assert_scores, explain
 from tests.models.support import NUMERIC, PLAIN
 
@@ -63,3 +64,22 @@ def test_a_decision_function_is_named_in_the_information_and_needs_no_note():
     result = explain(machine, NUMERIC[:1], NUMERIC, predictedTarget="True")
     assert dict(result["explainer_information"].to_numpy())["Scale"] == "Decision Function"
     assert result.notes == []
+
+
+def test_columns_that_the_model_reads_but_input_leaves_out_are_named():
+    model = LinearRegression().fit(NUMERIC, NUMERIC["ratio"])
+    listed, *others = NUMERIC
+    settings = dict(explain(model, NUMERIC[:1], NUMERIC, input=listed)["explainer_information"].to_numpy())
+    assert settings["Held at the Query's Values"] == ", ".join(others)
+    assert "Held" not in str(explain(model, NUMERIC[:1], NUMERIC)["explainer_information"].to_numpy())
+
+
+def test_a_title_and_the_level_none_need_no_note_but_an_absent_column_names_the_header(folder):
+    table = folder.text("titled.csv", "Loans of May\n\nrate,plan\n" + "1,none\n2,bank\n3,none\n" * 5)
+
+    def score(rows):
+        return rows["rate"] + (rows["plan"] == "none")
+
+    assert explain(score, {"path": table, "rows": 1}, table).notes == []
+    with pytest.raises(DataError, match="line 3 is taken as the header"):
+        explain(score, table, table, input="income")

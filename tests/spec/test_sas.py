@@ -307,3 +307,9 @@ def test_limits_on_rows_hold_for_the_step_itself(convert):
 def test_rows_are_not_picked_from_a_table_that_is_sorted_afterwards(convert):
     program = f"data query; set loans; if _n_ = 3; run; proc sort data=loans; by a; run; {step()}"
     assert convert(program)[0]["data"] == "query.csv"
+
+
+def test_rows_of_a_table_that_cannot_be_read_keep_the_cause(convert):
+    reading = "proc import datafile='new.csv' out=new; datarow=3; run;"
+    _, notes = convert(f"{reading} data query; set new; if _N_ = 7; run; {step()}")
+    assert any("DATAROW= does not carry over, so export query" in message for _, message in notes)

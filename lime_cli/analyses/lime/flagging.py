@@ -8,7 +8,6 @@ from lime_cli import flags
 from lime_cli.analyses.lime.contributions import Contributions
 from lime_cli.analyses.lime.fit.surrogate import Surrogates
 from lime_cli.analyses.lime.fitter import Fitter
-from lime_cli.analyses.predictions import query_flags
 from lime_cli.analyses.shapley.ranking import material_error
 from lime_cli.rows import Bools, Floats, Objects
 from lime_cli.tables import FLAG_SEPARATOR
@@ -40,9 +39,8 @@ def flag_cells(
     if sign_changes is not None:
         for case, changes in enumerate(terms.by_input(np.logical_or, sign_changes)):
             found[case] += flags.SIGN.about(terms.input_names(case, np.flatnonzero(changes)))
-    of_queries = query_flags(fitter.context, fitter.batch)
     cells = [
-        FLAG_SEPARATOR.join((*doubts, *fitter.around.flags(query), *of_queries[query]))
+        FLAG_SEPARATOR.join((*doubts, *fitter.around.flags(query), *fitter.batch.flags[query]))
         for doubts, query in zip(found, fitter.queries.tolist(), strict=True)
     ]
     return np.array(cells, dtype=object)

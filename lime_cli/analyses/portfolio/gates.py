@@ -49,7 +49,7 @@ def headline(record: Mapping[str, Any]) -> str:
         or given.get(LIKE_REFERENCE)
         or given.get("monotonic")
     )
-    return "Every gate held" if is_set else "No gate was set"
+    return "Every gate held" if is_set else "No gate was set beyond the default ones"
 
 
 class _Limit:

@@ -74,7 +74,7 @@ class ReasonFinder(Analysis):
         }
         if self.context.spec.decision:
             found = {**reasons, "query": np.nonzero(ranking.ranks)[0]}
-            pieces[NOTICES.name] = self._notices(batch, found, notes[:, 0])
+            pieces[NOTICES.name] = self._notices(batch, found, notes[:, 0].copy())
         return pieces
 
     def _ties(self, ranking: Ranking) -> Objects:
@@ -149,4 +149,8 @@ class ReasonFinder(Analysis):
             for rank, pair in enumerate(cells, 1)
             for at, name in enumerate(("Code", "Text"))
         }
+        # A letter that rests on a doubtful value should be read before it is sent.
+        for query in np.flatnonzero(batch.flags.astype(bool)):
+            doubts = flags.sentences(FLAG_SEPARATOR.join(batch.flags[query]))
+            notes[query] = " ".join([*doubts, notes[query]]).strip()
         return {"QueryID": batch.ids, "ModelPrediction": batch.predictions[:, 0], **ranked, "Note": notes}

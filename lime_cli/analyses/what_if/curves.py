@@ -12,7 +12,7 @@ from lime_cli import flags
 from lime_cli.analyses.background import INPUTS_PER_CALL, along_each
 from lime_cli.analyses.base import Analysis, Batch, cases, spread
 from lime_cli.analyses.context import Context
-from lime_cli.analyses.grids import Grid, labels, numbers, spread_grid
+from lime_cli.analyses.grids import Grid, chart_grid, labels, numbers, spread_grid
 from lime_cli.data.inputs import Input
 from lime_cli.errors import ModelError
 from lime_cli.rows import Bools, Floats, Rows
@@ -28,7 +28,7 @@ class WhatIfCurves(Analysis):
         self, context: Context, inputs: Sequence[Input], points: int, optional: bool = False
     ) -> None:
         self.context, self._inputs, self._optional = context, inputs, optional
-        self._spread = [spread_grid(item, points) for item in inputs]
+        self._spread = [(chart_grid if optional else spread_grid)(item, points) for item in inputs]
         self.rows_per_query = sum(len(grid) + 1 for grid in self._spread)
         self.batch_size = max(1, context.rows_per_call // min(self.rows_per_query, points * INPUTS_PER_CALL))
 

@@ -35,9 +35,8 @@ class Suggestions(Analysis):
     def __init__(self, context: Context, inputs: Sequence[Input], options: WhatIf, goal: Goal) -> None:
         self.context = context
         self._side = goal.side or ("below" if adverse_direction(context, None) == "up" else "above")
-        self._goal = Threshold(
-            cutoff_score(context, goal.value, "whatIf.goal"), 1 if self._side == "above" else -1
-        )
+        score = cutoff_score(context, goal.value, "whatIf.goal")
+        self._goal = Threshold(score, 1 if self._side == "above" else -1, is_inclusive=goal.value is None)
         directions = dict(_directions(context, inputs, options))
         self._inputs = {item.name: item for item in _free_to_change(context, inputs)}
         self._moves = [

@@ -49,9 +49,11 @@ class Changes:
 class Threshold:
     value: float
     sign: int  # 1 if scores must be above it, -1 if below
+    is_inclusive: bool  # whether the value itself will do, as a decision's cut-off does
 
     def is_met(self, scores: Floats) -> Bools:
-        return self.sign * (scores - self.value) > _ROUNDING * (abs(self.value) or 1e-3)
+        is_past = self.sign * (scores - self.value) > _ROUNDING * (abs(self.value) or 1e-3)
+        return np.asarray(is_past | (scores == self.value)) if self.is_inclusive else is_past
 
 
 def pair_points(inputs: int) -> int:

@@ -38,6 +38,7 @@ class Survey:
     missing: Collection[str]  # the user's own spellings, in lower case
     # Cells by kind: number, truth, date (a real one), datelike (text), word, blank, absent (NA and its like).
     counts: Counter[str] = field(default_factory=Counter)
+    absent_word: str = ""  # such as NA, which a program would have read as missing
     has_text: bool = False  # some number was stored as text
     has_fractions: bool = False  # some number is not whole
     has_decimals: bool = False  # some number is not written as an integer
@@ -152,6 +153,8 @@ class Survey:
         if text in ("", ".") or text.lower() in self.missing:
             return "blank"
         if is_missing(text):
+            if text not in ("none", "NONE"):  # pandas, too, reads these as levels
+                self.absent_word = text
             return "absent"
         if text.lower() in TRUTHS:
             return "truth"

@@ -50,7 +50,7 @@ class Typing:
             name: Levels(needs[name].known, self.surveys[name], self.notations[name], table.has_types)
             for name in self._names("level")
         }
-        self.notes = [*table.notes, *self._notes(needs)]
+        self.notes = list(self._notes(needs))
 
     def read(self, name: str, cells: Cells) -> tuple[NDArray[Any], Bools]:
         """A column's typed values, and which cells are not of its kind."""
@@ -85,7 +85,8 @@ class Typing:
         survey, mark = self.surveys[name], self.notation.decimal
         if survey.marks.total() > survey.marks[mark]:
             return f"is not a number with the decimal mark {mark!r}; correct it, or list it under `missing`"
-        nominal = " or give the column `level: nominal`" if survey.counts["word"] > survey.present / 3 else ""
+        has_many_words = survey.counts["word"] > max(survey.present / 3, 1)
+        nominal = " or give the column `level: nominal`" if has_many_words else ""
         return f"is not a number; list it under `missing` if it means no value, or else correct it{nominal}"
 
     def _names(self, kind: Kind) -> list[str]:
@@ -129,8 +130,8 @@ class Typing:
                 continue
             if asked[name].kind == "auto" and not asked[name].known and self._holds_codes(survey):
                 yield f"{where} its digits are read as codes; give it `level: interval` if they are numbers."
-            if not asked[name].known and survey.counts["absent"] and self.levels[name].type is str:
-                yield f"{where} NA, ? or the like is read as a level; list it under `missing` if it is not."
+            if not asked[name].known and (word := survey.absent_word) and self.levels[name].type is str:
+                yield f"{where} {word} is read as a level; list it under `missing` if it is not."
 
 
 def frame_of(columns: Mapping[str, NDArray[Any]], length: int) -> pd.DataFrame:

@@ -52,7 +52,7 @@ class Folder(Table):
             self.names += [name for name in names if not matches(name, self.names)]
         self.has_types = self._parts[0].has_types
         self.usual_decimal = "." if all(part.usual_decimal for part in self._parts) else None
-        self.notes = list(chain.from_iterable(part.notes for part in self._parts))[:3]
+        self.header_guess = self._parts[0].header_guess
         for part in self._parts:
             part.converted = self.converted
 

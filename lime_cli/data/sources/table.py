@@ -109,7 +109,7 @@ class Block:
         return Block(self.lines[rows], {name: c.take(rows) for name, c in self.columns.items()}, self.faults)
 
 
-def column_hint(name: str, names: Sequence[str]) -> str:
+def _column_hint(name: str, names: Sequence[str]) -> str:
     """What to say of a column that is not there. A first row of data is a customer's, and is not quoted."""
     if hint := did_you_mean(name, names):
         return hint
@@ -128,7 +128,7 @@ class Table(ABC):
 
     def __init__(self, source: Source, title: str) -> None:
         self.source, self.title = source, title
-        self.notes: list[str] = []
+        self.header_guess = ""  # what to say if lines above the header were skipped
         self.converted: set[str] = set()  # columns of text of which some blocks came as numbers
 
     @abstractmethod
@@ -161,12 +161,15 @@ class Table(ABC):
     def place(self, line: int) -> str:
         return f"{self.title}, {self.position(line)}"
 
+    def lacks(self, name: str, candidates: Sequence[str]) -> str:
+        sentence = f"{self.title} has no column {name}{_column_hint(name, candidates)}"
+        return f"{sentence} ({self.header_guess})" if self.header_guess else sentence
+
     def find(self, name: str) -> str:
         """The header's spelling of the one column that `name` means."""
         found = matches(name, self.names)
         if not found:
-            hint = column_hint(name, self.names)
-            raise DataError(" ".join([f"{self.title} has no column {name}{hint}", *self.notes]))
+            raise DataError(self.lacks(name, self.names))
         if len(found) > 1 or self.names.count(found[0]) > 1:
             raise DataError(f"{self.title} has more than one column named {name}; rename the others")
         return found[0]
@@ -213,5 +216,5 @@ class FileTable(Table):
         # A model trained through pandas knows a nameless column by this name.
         self.names = [cell.strip() or f"Unnamed: {i}" for i, cell in enumerate(cells[: extent(cells)])]
         if not self.source.header and any(extent(row) for above, row in rows.items() if above < line):
-            self.notes.append(f"{self.place(line)} is taken as the header; set `header` if it is not.")
+            self.header_guess = f"{self.position(line)} is taken as the header; set `header` if it is not"
         return line

@@ -10,7 +10,16 @@ import pandas as pd
 from lime_cli import flags
 from lime_cli.output.layout import bullets, headed, more
 from lime_cli.output.text import number, paragraph, printable
-from lime_cli.tables import DEPENDENCE, DEPENDENCE_SUMMARY, MISSING_LEVEL, REASON_GAPS, REASONS, SUGGESTIONS
+from lime_cli.tables import (
+    DEPENDENCE,
+    DEPENDENCE_SUMMARY,
+    FIDELITY,
+    MISSING_LEVEL,
+    PREDICTIONS,
+    REASON_GAPS,
+    REASONS,
+    SUGGESTIONS,
+)
 
 _MOST_INPUTS = 20
 _MOST_CURVES = 3
@@ -70,7 +79,11 @@ def for_query(
 ) -> Iterator[str]:
     """The reasons and the goal of one query and target, whose part of each table `rows` gives."""
     if REASON_GAPS.name in tables and len(rows(REASON_GAPS.name)):
-        yield from _reasons(f"{REASONS.title}: {case}", rows(REASONS.name), rows(REASON_GAPS.name).iloc[0])
+        gap = rows(REASON_GAPS.name).iloc[0]
+        yield from _reasons(f"{REASONS.title}: {case}", rows(REASONS.name), gap)
+        scores = rows(FIDELITY.name if FIDELITY.name in tables else PREDICTIONS.name)
+        said = flags.sentences(scores["Flags"].iloc[0])
+        yield bullets(doubt for doubt in flags.sentences(gap["Flags"]) if doubt not in said)
     if SUGGESTIONS.name in tables:
         yield _goal(f"{SUGGESTIONS.title}: {case}", rows(SUGGESTIONS.name))
 
@@ -84,8 +97,6 @@ def _reasons(title: str, reasons: pd.DataFrame, gap: pd.Series) -> Iterator[str]
         yield paragraph(f"{summary} {gap['Note']}")
     else:
         yield f"{printable(title)}\n\n{summary} {gap['Note']}"
-    if doubts := flags.sentences(gap["Flags"]):
-        yield bullets(doubts)
 
 
 def _goal(title: str, suggestions: pd.DataFrame) -> str:

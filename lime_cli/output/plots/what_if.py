@@ -42,7 +42,7 @@ def local_fit(canvas: Canvas, case: Case, variable: str, reach: float) -> None:
     canvas.heading(f"Local fit along {variable}: {case.label}", note)
     curve = _curve(case, variable).dropna(subset="Number")
     along, axes = Along(canvas, curve), canvas.axes
-    _own_curve(along, curve, "Model", marker="")
+    _own_curve(along, curve, "Model")
     places = np.clip(value + reach * np.array([-2, 2]), along.low, along.high)
     line = case.scores["ExplainerPrediction"] + slope * (places - value)
     canvas.key("Surrogate", axes.plot(places, line, color=INK, dashes=(3, 1.5))[0])
@@ -56,8 +56,8 @@ def _curve(case: Case, variable: str) -> pd.DataFrame:
     return curves[curves["Variable"] == variable]
 
 
-def _own_curve(along: Along, curve: pd.DataFrame, label: str, marker: str = "o") -> None:
-    along.canvas.key(label, along.curve(curve, "Prediction", marker, color=QUERY, zorder=3))
+def _own_curve(along: Along, curve: pd.DataFrame, label: str) -> None:
+    along.canvas.key(label, along.curve(curve, "Prediction", "o", color=QUERY, zorder=3))
     own = curve[curve["IsQueryValue"]]
     diamond = along.points(own, "Prediction", marker="D", markersize=7, color=OWN_VALUE, mec=INK, zorder=5)
     along.canvas.key("Query's value", diamond)

@@ -89,7 +89,7 @@ class Catalog:
             plain = len(made) == 1 and all(
                 o.name.word in _HARMLESS for o in read_options(made[0].inside) if o.value
             )
-            table = self._selection(step[1:]) if plain else None
+            table = self._selection(made[0].name, step[1:]) if plain else None
             for output in made:
                 self._write(output.name, table or Table(output.name.value, output.name.line))
             self._latest = [output.name for output in made if output.name.word != "_null_"] or self._latest
@@ -145,7 +145,7 @@ class Catalog:
             return replace(table, cause=_LIMITED)
         return replace(table, file=file, reading=tuple(reading.items()), cause="" if file else table.cause)
 
-    def _selection(self, body: Step) -> Table | None:
+    def _selection(self, output: Token, body: Step) -> Table | None:
         """The result of a DATA step that only copies rows of one table, all or by number."""
         body = [s for s in body if s[0].word not in _HARMLESS and _words(s[1:]) != "= _n_"]
         if not body or body[0][0].word != "set":
@@ -155,6 +155,8 @@ class Catalog:
         rest = " ; ".join(map(_words, body[1:]))
         if table is None or not rest:
             return table
+        if table.cause:  # its rows cannot be found in a file
+            return Table(output.value, output.line, cause=table.cause)
         rest = re.sub(rf"^if _n_ (?:ne|\^=|~=) ({_N}) then delete$", r"if _n_ = \1", rest)
         kept = _KEEP_ROWS.fullmatch(rest)
         rows = _numbers(kept[1]) if kept else []

@@ -95,6 +95,7 @@ class TabularSampler(Sampler):
             "Representation": spec.representation.title(),
             **({"Frequency Variable": spec.freq} if spec.freq else {}),
             **({"Weight Variable": spec.weight} if spec.weight else {}),
+            **({"Held at the Query's Values": listing(held)} if (held := self.context.held) else {}),
             **({"Bounded Inputs": listing(bounded)} if bounded else {}),
             **({"Integer Inputs": listing(whole)} if whole else {}),
         }
