@@ -123,7 +123,7 @@ def test_an_empty_file_may_be_allowed(tmp_path):
 
 def test_gates_are_said_to_hold_only_if_some_were_set():
     assert repr(run(TONIGHT[:1])).endswith("no gate was set beyond the default ones>")
-    assert repr(run(TONIGHT[:1], gates={"minRows": 0})).endswith("no gate was set>")
+    assert repr(run(TONIGHT[:1], gates={"minRows": 0})).endswith("no gate was set beyond the default ones>")
     assert repr(run(TONIGHT[:1], gates={"maxRMSE": 1e9})).endswith("every gate held>")
 
 
@@ -146,6 +146,6 @@ def test_a_special_code_that_has_changed(code, passes):
 def test_one_renamed_level_fails_but_a_new_level_beside_the_old_ones_does_not():
     batch = customers(120, 2)
     (failure,) = failures(run(batch.assign(job=batch["job"].replace("sales", "A14"))))
-    assert "job never has the level sales" in failure
+    assert "job has lost a common level" in failure
     assert not failures(run(batch.assign(job=batch["job"].mask(batch.index % 3 == 0, "pilot"))))
     assert not failures(run(batch[batch["job"] != "sales"]))

@@ -60,19 +60,19 @@ def _symptoms(name: str, cells: Floats, census: Census) -> Iterator[str]:
     far = min(counts.get("outside", 0), counts.get("off_scale", 0))
     if expected_codes >= _FEWEST_CODES and not counts["special"] and far >= max(2, expected_codes / 4):
         yield f"{name} has {far:,} far values and no special code, as if the code had changed"
-    if census.level_shares and (level := _renamed_level(cells, census, counts)):
-        yield f"{name} never has the level {level}, but a new one in {counts['unseen']:,} rows, as if renamed"
+    if census.level_shares and _has_renamed_level(cells, census, counts):
+        yield f"{name} has lost a common level, and has a new one in {counts['unseen']:,} rows, as if renamed"
 
 
-def _renamed_level(cells: Floats, census: Census, counts: Mapping[str, int]) -> str:
-    """A level whose absence is no chance, if about as many rows have levels that the reference lacks."""
+def _has_renamed_level(cells: Floats, census: Census, counts: Mapping[str, int]) -> bool:
+    """Whether a level's absence is no chance, and about as many rows have levels that the reference lacks."""
     rows, unseen = counts["rows"] - counts["missing"], counts["unseen"]
     if not unseen or bdtrc(unseen - 1, rows, census.usual["unseen"]) >= _CHANCE:
-        return ""
-    for level, count, share in zip(census.names, cells, census.level_shares, strict=False):
-        if not count and (1 - share) ** rows < _CHANCE and unseen >= share * rows / 2:
-            return level
-    return ""
+        return False
+    return any(
+        not count and (1 - share) ** rows < _CHANCE and unseen >= share * rows / 2
+        for count, share in zip(cells, census.level_shares, strict=False)
+    )
 
 
 def _is_broken(count: int, total: int, usual: float, kind: str) -> bool:
