@@ -193,10 +193,13 @@ def test_another_format_is_refused(may, tmp_path):
     assert ran.exit_code == 2 and ".parquet" in ran.stderr and not any(tmp_path.iterdir())
 
 
-def test_two_ordinary_months_need_no_note_and_gates_are_listed_as_in_a_run(run, may):
+def test_two_ordinary_months_need_no_note_and_gates_are_listed_as_in_a_run(run, may, tmp_path):
     june = run(JUNE, **DECIDING)
-    ran = invoke("compare", may, june)
-    assert ran.stderr == "" and "These files differ between the runs: data." in ran.stdout
+    ran = invoke("compare", may, june, "--out", page := tmp_path / "months.html")
+    assert ran.stderr == ""
+    assert all(
+        "These files differ between the runs: data." in text for text in (ran.stdout, page.read_text())
+    )
     gates = compared(may, june, "--max-psi", 0, code=1)["gates"]
     of_a_run = FinishedRun(may).record["gates"]
     assert gates.keys() == of_a_run.keys() and gates["verdicts"][0].keys() == of_a_run["verdicts"][0].keys()

@@ -32,6 +32,7 @@ def comparison_page(comparison: Comparison) -> str:
             for key, value in comparison.values.items()
         },
         notes=notes,
+        circumstances=comparison.circumstances,
         charts=[Chart(("shifts",), partial(batch.shifts, rows=rows), "the mean") for _, rows in shifts],
         grids=[grid(title, rows, first=10) for title, rows in sections],
         has_ids=any("QueryID" in rows for _, rows in sections),
