@@ -21,7 +21,7 @@ from lime_cli.models.foreign import MODEL_FAILED, foreign_code
 from lime_cli.models.masking import mask
 from lime_cli.models.memory import remembered_range
 from lime_cli.models.outages import Availability
-from lime_cli.models.pixels import full_brightness, probes, takes_bytes
+from lime_cli.models.pixels import Images, full_brightness, takes_bytes
 from lime_cli.models.scorer import ModelScorer, find_outputs
 from lime_cli.rows import Codes, Floats, Rows
 from lime_cli.spec.base import matches
@@ -68,22 +68,17 @@ def confirm_white(plan: RunPlan, model: Model, reader: ImageReader, row: Rows) -
     if reader.options.max_value or remembered_range(model):
         return
     column = matches(plan.spec.input[0].variables[0].strip(), row.columns)[0]
-    images = probes(reader.read(row.flat(column)[0]))
-    rows = row.vary(len(images), {column: Codes(np.arange(len(images))[None], objects(images))})
 
-    def scores(white: float) -> Floats:
+    def score(images: Images, white: float) -> Floats:
+        rows = row.vary(len(images), {column: Codes(np.arange(len(images))[None], objects(images))})
         fed = taking_rows(model, plan, replace(reader, white=white))
         # One image a call bounds memory. A refusal of the other scale must not look like an outage.
         fed = replace(fed, batch_size=1, availability=Availability(model.availability.retries))
         fed = find_outputs(fed, row)
         return np.asarray(ModelScorer(fed, range(len(fed.outputs))).score(rows)[0])
 
-    try:
-        of_fractions = scores(1)
-    except ModelError:
-        return
     with suppress(ModelError):
-        if takes_bytes(scores(255), of_fractions, is_function=model.estimator is None):
+        if takes_bytes(score, reader.read(row.flat(column)[0]), is_function=model.estimator is None):
             return
     raise plan.refuse(
         "input.0", f"the model's scores do not show that it takes pixels from 0 to 255; {_STATE_WHITE}"

@@ -6,14 +6,14 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
 import lime_cli
 from lime_cli.errors import SpecError
@@ -27,9 +27,10 @@ PIXELS, DIGITS = (_digits.data[:200] * 255 / 16).round(), _digits.target[:200]
 def scored(tmp_path):
     Image.fromarray(PIXELS[1].reshape(8, 8).astype(np.uint8)).save(file := tmp_path / "digit.png")
 
-    def score(model, **image):
+    def score(model, target=1, **image):
         group = {"variables": "file", "level": "image", "image": {"segments": 4, "channels": "grey", **image}}
-        spec = {"model": model, "input": group, "predictedTarget": 1, "sampleSize": 20}
+        spec = {"model": model, "input": group, "sampleSize": 20}
+        spec |= {} if target is None else {"predictedTarget": target}
         return lime_cli.Explainer(spec).explain({"file": str(file)}).explainer_fidelity["ModelPrediction"][0]
 
     return score
@@ -98,6 +99,42 @@ def test_a_function_that_forgets_to_scale_is_stopped(scored, inner):
     assert scored(lambda images: inner.predict_proba(images.reshape(-1, 64) / 255)) == expected
     with pytest.raises(SpecError, match=r"set image\.maxValue"):
         scored(lambda images: inner.predict_proba(images.reshape(-1, 64)))
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        MLPRegressor(hidden_layer_sizes=(32, 16), random_state=0),
+        MLPRegressor(hidden_layer_sizes=16, activation="tanh", random_state=0),
+        RandomForestRegressor(10, random_state=0),
+        SVR(),
+    ],
+    ids=["relu", "tanh", "forest", "svr"],
+)
+def test_so_is_one_whose_only_score_is_no_probability(scored, inner):
+    inner, expected = trained(inner, 1)
+
+    def years(images):
+        return 40 + inner.predict(images.reshape(-1, 64))
+
+    assert scored(lambda images: years(images / 255), target=None) - 40 == expected
+    with pytest.raises(SpecError, match=r"set image\.maxValue"):
+        scored(years, target=None)
+    assert scored(years, target=None, maxValue=1) - 40 == expected
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        lambda images: 600 + images.mean(axis=(1, 2), dtype=np.float32) / 7,
+        lambda images: images.std(axis=(1, 2)),
+        lambda images: (images > 128).sum(axis=(1, 2)),
+        lambda images: (images.astype(float) ** 2).mean(axis=(1, 2)),
+    ],
+    ids=["mean", "contrast", "count", "energy"],
+)
+def test_a_plain_measure_of_the_pixels_gets_bytes(scored, measure):
+    assert scored(measure, target=None) == pytest.approx(measure(PIXELS[1].reshape(1, 8, 8))[0])
 
 
 def test_a_function_that_takes_only_bytes_gets_them(scored):
