@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -440,3 +440,8 @@ COMPARISON = _table(
 GATE_FAILURES = _table(
     "gate_failures", "Gate Failures", QueryID=str, Target=str, Gate=str, Value=float, Limit=float
 )
+
+
+def scores_table(names: Container[str]) -> str:
+    """Of a run with these tables, the one that has a row and a score for each query and target."""
+    return PREDICTIONS.name if PREDICTIONS.name in names else FIDELITY.name

@@ -18,7 +18,7 @@ from lime_cli.models.settings import one_thread
 from lime_cli.output.text import duration, paragraph, table
 from lime_cli.spec.plan import RunPlan
 from lime_cli.spec.writer import Entry, to_yaml
-from lime_cli.tables import INFORMATION, INPUTS, REJECTED
+from lime_cli.tables import INFORMATION, INPUTS, REJECTED, scores_table
 
 _TRIAL_QUERIES, _TIMED_QUERIES = 8, 128
 _TIMED_SECONDS = 1.0
@@ -68,7 +68,7 @@ def preview(plan: RunPlan) -> Preview:
     with one_thread():
         if first := next(queries.chunks(_TIMED_QUERIES), None) if queries else None:
             tried, seconds_per_row = _trial(explainer, first)
-            scores = next(frame for frame in tried.values() if "ModelPrediction" in frame)
+            scores = tried[scores_table(tried)]
             tables |= {"Trial": scores.iloc[:, :4], REJECTED.title: tried[REJECTED.name]}
             chunks = [(first.take(slice(_TRIAL_QUERIES)), tried)]
         else:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from lime_cli.errors import OutputError, UsageError, listing
 from lime_cli.output import cells
-from lime_cli.tables import FIDELITY, PREDICTIONS
+from lime_cli.tables import FIDELITY, scores_table
 
 RECORD = "run.json"
 WITHHELD = "withheld.json"  # the parts of the spec that may name customers
@@ -53,7 +53,7 @@ class FinishedRun:
     @property
     def scores_table(self) -> str:
         """The name of the table that has each query's `ModelPrediction` and `Flags`."""
-        return PREDICTIONS.name if self.has(PREDICTIONS.name) else FIDELITY.name
+        return scores_table(self.record["tables"])
 
     def require_queries(self) -> None:
         if not self.has(self.scores_table):

@@ -15,7 +15,7 @@ from math import comb
 
 import numpy as np
 
-from lime_cli.analyses.background import draw, mix
+from lime_cli.analyses.background import INPUTS_PER_CALL, draw, mix
 from lime_cli.analyses.base import ModelAnalysis, Survey, spread
 from lime_cli.analyses.context import Context
 from lime_cli.analyses.dependence.averages import POINTS_IN_A_PAIR, Dependence
@@ -29,7 +29,6 @@ _ROUNDING, _WORTH_A_CURVE = 1e-5, 0.02
 _SHARE_OF_WORK, _FEWEST_ROWS = 0.2, 100
 # ... and so many pairs get a coarse curve.
 _PAIRS, _COARSE_POINTS, _COARSE_ROWS = 2, 10, 200
-_INPUTS_PER_CALL = 16
 
 
 class Interactions(ModelAnalysis):
@@ -135,8 +134,8 @@ class Interactions(ModelAnalysis):
         It is NaN where the row would break a constraint.
         """
         (own, others), parts = self._rows, []
-        for start in range(0, len(trials), _INPUTS_PER_CALL):
-            some = trials[start : start + _INPUTS_PER_CALL]
+        for start in range(0, len(trials), INPUTS_PER_CALL):
+            some = trials[start : start + INPUTS_PER_CALL]
             varied = {
                 name: mix(
                     np.array([[name not in trial for trial in some]]), own.columns[name], others.columns[name]

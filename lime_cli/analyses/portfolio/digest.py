@@ -14,7 +14,16 @@ from lime_cli.analyses.portfolio.contributions import Contributions
 from lime_cli.analyses.portfolio.sums import Partial, partial_sums
 from lime_cli.analyses.portfolio.trends import BANDS
 from lime_cli.rows import Ints
-from lime_cli.tables import FIDELITY, FLAG_SUMMARY, PREDICTIONS, REASON_GAPS, REASONS, SUGGESTIONS, SUMMARY
+from lime_cli.tables import (
+    FIDELITY,
+    FLAG_SUMMARY,
+    PREDICTIONS,
+    REASON_GAPS,
+    REASONS,
+    SUGGESTIONS,
+    SUMMARY,
+    scores_table,
+)
 
 # An explanation shows its largest few inputs, of those that reach a share of the leading one.
 _SHOWN, _SHOWN_SHARE = 5, 0.25
@@ -60,8 +69,11 @@ class Digest:
     explanations: dict[str, Explanations]  # by target
 
 
-def scores_table(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    return tables[FIDELITY.name if FIDELITY.name in tables else PREDICTIONS.name]
+def without_reason(notices: pd.DataFrame | None) -> list[str]:
+    """The ids of the adverse decisions whose notice is empty."""
+    if notices is None or notices.empty:
+        return []
+    return list(notices["QueryID"].to_numpy()[notices["Code1"].to_numpy() == ""])
 
 
 def explanations(
@@ -71,7 +83,7 @@ def explanations(
     segments_of: SegmentsOf,
 ) -> dict[str, Explanations]:
     """`bands` has the band of each contribution's value."""
-    cases = scores_table(tables)
+    cases = tables[scores_table(tables)]
     segments, shown, by_target = segments_of(cases), _shown(found), {}
     codes, targets = pd.factorize(cases["Target"].to_numpy())
     values = found.values

@@ -12,14 +12,14 @@ from lime_cli.analyses.context import Context
 from lime_cli.analyses.portfolio import gates, trends
 from lime_cli.analyses.portfolio.columns import Columns, values_of
 from lime_cli.analyses.portfolio.contributions import Contributions
-from lime_cli.analyses.portfolio.digest import Digest, explanations, scores_table
+from lime_cli.analyses.portfolio.digest import Digest, explanations, without_reason
 from lime_cli.analyses.portfolio.drift import Drift
 from lime_cli.analyses.portfolio.segments import Segments
 from lime_cli.analyses.portfolio.tally import Tally
 from lime_cli.data.census import FEWEST_ROWS
 from lime_cli.data.queries import Queries
 from lime_cli.rows import Ints
-from lime_cli.tables import ESTIMATES, NOTICES, REASON_EFFECTS, REJECTED
+from lime_cli.tables import ESTIMATES, NOTICES, REASON_EFFECTS, REJECTED, scores_table
 
 
 class Portfolio:
@@ -36,7 +36,7 @@ class Portfolio:
         return Tally(self._context, self._columns, drift, self._query_tables)
 
     def digest(self, queries: Queries, tables: Mapping[str, pd.DataFrame], total: int) -> Digest:
-        cases, ids = scores_table(tables), pd.Index(queries.ids, dtype=object)
+        cases, ids = tables[scores_table(tables)], pd.Index(queries.ids, dtype=object)
         places, segments = self._segments.of(queries)
 
         def rows_of(table: pd.DataFrame) -> Ints:
@@ -57,7 +57,7 @@ class Portfolio:
         return Digest(
             read=len(queries),
             rejected=tables[REJECTED.name].to_numpy().tolist(),
-            without_reason=_without_reason(tables.get(NOTICES.name)),
+            without_reason=without_reason(tables.get(NOTICES.name)),
             segments=segments,
             cells=cells,
             ids=cases["QueryID"].tolist(),
@@ -76,15 +76,9 @@ class Portfolio:
         if ESTIMATES.name in tables and kind != "image":
             return Contributions.of(tables[ESTIMATES.name], are_parts=kind == "text")
         if REASON_EFFECTS.name in tables:
-            return Contributions.of_reasons(tables[REASON_EFFECTS.name], scores_table(tables))
-        return Contributions.none(len(scores_table(tables)))
+            return Contributions.of_reasons(tables[REASON_EFFECTS.name], tables[scores_table(tables)])
+        return Contributions.none(len(tables[scores_table(tables)]))
 
     @cached_property
     def _bands(self) -> trends.Bands:
         return trends.Bands(self._context.inputs)
-
-
-def _without_reason(notices: pd.DataFrame | None) -> list[str]:
-    if notices is None or notices.empty:
-        return []
-    return list(notices["QueryID"].to_numpy()[notices["Code1"].to_numpy() == ""])

@@ -84,7 +84,7 @@ class ContributionChanges:
             "LeadA": self._a.leads(names, self._count),
             "LeadB": self._b.leads(names, self._count),
             "SignChanges": np.bincount(self._a.cases[self._flips], minlength=self._count),
-            "ExplanationChange": self._explanation_changes(self._count),
+            "ExplanationChange": self._explanation_changes(),
         }
 
     def sign_changes(self, is_counted: Bools) -> pd.Series:
@@ -100,9 +100,9 @@ class ContributionChanges:
         is_reversed = (a.values[in_a] > 0) != (b.values[in_b] > 0)
         return np.asarray(in_a[is_reversed & a.is_clear[in_a] & b.is_clear[in_b]])
 
-    def _explanation_changes(self, count: int) -> Floats:
+    def _explanation_changes(self) -> Floats:
         """The sum of |a - b| over that of |a| + |b|: 0 if they are the same, 1 if they share nothing."""
-        a, b = self._a, self._b
+        a, b, count = self._a, self._b, self._count
         moves = np.concatenate([a.values, b.values])
         moves[self._in_a] -= b.values[self._in_b]
         moves[len(a.values) + self._in_b] = 0

@@ -68,9 +68,13 @@ class Side:
 
     def reasons(self, most: int) -> pd.DataFrame:
         """Those of the adverse cases, each with its `Case`."""
+        return self._reasons[self._reasons["Rank"] <= most]
+
+    @cached_property
+    def _reasons(self) -> pd.DataFrame:
         rows = self.table(REASONS, [*_KEYS, "Rank", "Variable"])
         rows = rows.assign(Case=self.places(rows))
-        return rows[(rows["Rank"] <= most) & self.has_reasons[rows["Case"]]]
+        return rows[self.has_reasons[rows["Case"]]]
 
     def contributions(self) -> Iterator[tuple[Ints, Contributions]]:
         """A few at a time, with the case of each entry."""

@@ -13,12 +13,11 @@ from lime_cli.output.text import number, paragraph, printable
 from lime_cli.tables import (
     DEPENDENCE,
     DEPENDENCE_SUMMARY,
-    FIDELITY,
     MISSING_LEVEL,
-    PREDICTIONS,
     REASON_GAPS,
     REASONS,
     SUGGESTIONS,
+    scores_table,
 )
 
 _MOST_INPUTS = 20
@@ -81,7 +80,7 @@ def for_query(
     if REASON_GAPS.name in tables and len(rows(REASON_GAPS.name)):
         gap = rows(REASON_GAPS.name).iloc[0]
         yield from _reasons(f"{REASONS.title}: {case}", rows(REASONS.name), gap)
-        scores = rows(FIDELITY.name if FIDELITY.name in tables else PREDICTIONS.name)
+        scores = rows(scores_table(tables))
         said = flags.sentences(scores["Flags"].iloc[0])
         yield bullets(doubt for doubt in flags.sentences(gap["Flags"]) if doubt not in said)
     if SUGGESTIONS.name in tables:

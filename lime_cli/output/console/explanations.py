@@ -11,7 +11,17 @@ from lime_cli.output.console import answers
 from lime_cli.output.layout import bullets, headed, heading
 from lime_cli.output.shading import shaded_line
 from lime_cli.output.text import number, printable
-from lime_cli.tables import ESTIMATES, FIDELITY, INFORMATION, OUT_OF_RANGE, PREDICTIONS, REGIONS, SWEEP, TEXTS
+from lime_cli.tables import (
+    ESTIMATES,
+    FIDELITY,
+    INFORMATION,
+    OUT_OF_RANGE,
+    PREDICTIONS,
+    REGIONS,
+    SWEEP,
+    TEXTS,
+    scores_table,
+)
 
 Tables = Mapping[str, pd.DataFrame]
 # Past this many queries the console gives a summary instead.
@@ -35,9 +45,7 @@ def readable(settings: Mapping[str, str]) -> dict[str, str]:
 
 def of_queries(tables: Tables) -> str:
     """Explainer Information, then the tables of each query and target."""
-    cases = tables[FIDELITY.name if FIDELITY.name in tables else PREDICTIONS.name][
-        ["QueryID", "Target"]
-    ].itertuples(index=False)
+    cases = tables[scores_table(tables)][["QueryID", "Target"]].itertuples(index=False)
     return "\n\n".join(
         filter(None, [information(tables), *(part for case in cases for part in _case(tables, *case))])
     )

@@ -13,14 +13,14 @@ from lime_cli.output.console import answers, explanations
 from lime_cli.output.folder import Record
 from lime_cli.output.layout import WITHOUT_SURROGATE, bullets, headed, more
 from lime_cli.output.text import printable
-from lime_cli.tables import DRIFT, FIDELITY, INTERACTIONS, MONOTONICITY, PREDICTIONS, REJECTED
+from lime_cli.tables import DRIFT, INTERACTIONS, MONOTONICITY, REJECTED, scores_table
 
 _MOST_ROWS, _MOST_DRIFTED, _MOST_PAIRS = 20, 6, 5
 
 
 def overview(tables: explanations.Tables, record: Record) -> str:
     rows, parts = record["rows"], []
-    if FIDELITY.name in tables or PREDICTIONS.name in tables:
+    if scores_table(tables) in tables:
         parts.append(few_queries(tables))
     elif REJECTED.name in tables:
         # This is what a nightly job logs, and the model's own words may quote a row.

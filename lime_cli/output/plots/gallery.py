@@ -169,5 +169,10 @@ class Gallery:
         elif self._spec.get("sampling") != "reference":  # generated rows thin out, which narrows it further
             width = narrowed(width)
         sloped = set(terms.loc[(terms["Level"] == "") & terms["Estimate"].notna(), "Variable"])
-        spreads = read(self.run, tables.INPUTS).set_index("Variable")["StdDev"]
-        return {name: width * spreads[name] for name in names if name in sloped and spreads[name] > 0}
+        return {
+            name: width * self._spreads[name] for name in names if name in sloped and self._spreads[name] > 0
+        }
+
+    @cached_property
+    def _spreads(self) -> pd.Series:
+        return read(self.run, tables.INPUTS).set_index("Variable")["StdDev"]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from lime_cli import flags, tables
 from lime_cli.analyses.decisions import cutoff_on, is_adverse
-from lime_cli.analyses.portfolio.digest import FLAGGED
+from lime_cli.analyses.portfolio.digest import FLAGGED, without_reason
 from lime_cli.output.plots.choice import read
 from lime_cli.output.plots.effects import CASE
 from lime_cli.output.plots.gallery import Gallery
@@ -52,9 +52,8 @@ class Roster:
         for row in self.failures.itertuples():
             text = f"Fails {row.Gate}: {number(row.Value) or 'missing'}, with a limit of {row.Limit:g}."
             yield row.QueryID, row.Target, "failed", f"fails {row.Gate}", text
-        notices = read(self.run, tables.NOTICES)
         target = next(iter(self.run.record["targets"]))
-        for query in notices.loc[notices.filter(["Text1"]).eq("").all(axis=1), "QueryID"]:
+        for query in without_reason(read(self.run, tables.NOTICES)):
             yield query, target, "failed", NO_REASON, "The decision is adverse, but its notice has no reason."
         for table in FLAGGED:
             for chunk in self.run.chunks(table.name) if self.run.has(table.name) else ():
